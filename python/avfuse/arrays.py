@@ -1,0 +1,40 @@
+"""The array type, and the small numerical functions that several packages share."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def log_softmax(scores: Array) -> Array:
+    """Log posteriors along the last axis, for equal priors."""
+    shifted = scores - scores.max(axis=-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
+
+
+def moving_average(values: Array, radius: int) -> Array:
+    """The mean over `radius` rows either side of each row, with shorter windows at the ends."""
+    sums = np.concatenate([np.zeros_like(values[:1], float), np.cumsum(values, axis=0, dtype=float)])
+    rows = np.arange(len(values))
+    low, high = np.maximum(rows - radius, 0), np.minimum(rows + radius + 1, len(values))
+    return np.asarray(((sums[high] - sums[low]).T / (high - low)).T, np.float32)
+
+
+def resample(rows: Array, times: Array, wanted: Array, nearest: bool = False) -> Array:
+    """`rows`, which stand at `times`, read at the `wanted` times (any shape). The ends are held."""
+    position = np.interp(wanted, times, np.arange(len(times)))
+    if nearest:
+        return np.asarray(rows[np.rint(position).astype(int)])
+    low = position.astype(int)
+    slopes = np.diff(rows, axis=0, append=rows[-1:])[low]
+    slopes *= (position - low).astype(np.float32).reshape(position.shape + (1,) * (rows.ndim - 1))
+    slopes += rows[low]
+    return np.asarray(slopes)
+
+
+def generator(*names: object) -> np.random.Generator:
+    """A random generator that depends on `names` alone, and so not on how work is split into jobs."""
+    return np.random.default_rng(int.from_bytes(hashlib.sha256(repr(names).encode()).digest()[:8]))

@@ -1,0 +1,1 @@
+"""Noise mixing and audio front ends."""

@@ -1,0 +1,43 @@
+"""The `avfuse` command. Each subcommand loads the library only when it runs, as a recipe starts many processes."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from avfuse import __version__
+from avfuse.cli import recipe, recognise, score, streams, tools
+from avfuse.errors import AvfuseError, describe
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="avfuse", description="Speech recognition from voice and lips, on Kaldi.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"avfuse {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (recipe, recognise, streams, score, tools):
+        module.register(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    os.environ.update(
+        dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    )  # jobs are the parallelism
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    options = _parser().parse_args(arguments)
+    try:
+        return int(options.handler(options) or 0)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (AvfuseError, OSError) as error:
+        print(f"avfuse: {describe(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("avfuse: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,138 @@
+"""Commands on Kaldi tables of features and log-likelihoods."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from avfuse.cli.command import Commands, add_command, numbers
+from avfuse.errors import AvfuseError, some
+
+if TYPE_CHECKING:
+    from avfuse.fusion.search import Search
+    from avfuse.fusion.tables import TableStreams
+
+
+def likes(options: argparse.Namespace) -> None:
+    """Compute every pdf's log-likelihood at every frame, as gmm-compute-likes does."""
+    from avfuse.io.tables import read_matrices, write_matrices
+    from avfuse.models.kernel import GmmKernel
+    from avfuse.models.mdl import read_gmms
+
+    kernel = GmmKernel(read_gmms(options.model))
+    if not write_matrices(options.likes, ((key, kernel(rows)) for key, rows in read_matrices(options.features))):
+        raise AvfuseError(f"{options.features} holds no features")
+
+
+def features(options: argparse.Namespace) -> None:
+    """Write the features that a stream's model takes, from a work folder's static ones."""
+    from avfuse.io.tables import write_matrices
+    from avfuse.models import views
+    from avfuse.models.streams import views_of
+    from avfuse.steps.source import Source
+
+    own, source = views_of(options.stream), Source(Path(), options.sound, options.lips)
+    if not source.shards or (not options.lips and any(view.modality == views.VIDEO for view in own)):
+        raise AvfuseError(
+            "SOUND must be a folder such as WORK/data/plp/test/clean, and a visual stream also needs --lips"
+        )
+    write_matrices(
+        options.features,
+        ((each.key, views.features(own, each)) for shard in source.shards for each in source.read(shard)),
+    )
+
+
+def _streams(options: argparse.Namespace) -> "TableStreams":
+    from avfuse.fusion.tables import TableStreams
+
+    inputs = [(Path(each[0]), each[1]) if len(each) == 2 else (None, each[0]) for each in options.inputs]
+    return TableStreams(inputs, *((options.model, _search(options).fst) if "graph" in options else ()))
+
+
+def _search(options: argparse.Namespace) -> "Search":
+    from avfuse.fusion.search import Search
+
+    return Search(options.graph, options.beam, options.lattice_beam, options.max_active, options.acoustic_scale)
+
+
+def _weights(options: argparse.Namespace) -> list[float]:
+    return list(options.weights or [1 / len(options.inputs)] * len(options.inputs))
+
+
+def combine(options: argparse.Namespace) -> None:
+    """Write the weighted sum of any number of streams' log-likelihoods."""
+    from avfuse.io.tables import write_matrices
+
+    write_matrices(options.likes, ((key, total) for _, key, total in _streams(options).fused([_weights(options)])))
+
+
+def decode(options: argparse.Namespace) -> None:
+    """Decode the weighted sum of any number of streams to lattices."""
+    from avfuse.fusion.search import write_lattices
+
+    found, failed = _streams(options).decode(options.model, _search(options), _weights(options))
+    write_lattices(options.lattices, found)
+    if failed or not found:
+        raise AvfuseError(f"could not decode {some(failed) or 'anything'}")
+
+
+def sweep(options: argparse.Namespace) -> None:
+    """Print the word error rate of two streams at each weight of the first."""
+    from avfuse.io.text import read_table, words_of
+    from avfuse.lang.lang import read_symbols
+    from avfuse.scoring.words import word_errors
+
+    if max(options.weights) > 1:
+        raise AvfuseError("--weights are the first stream's, from 0 to 1")
+    text = {key: words_of(line) for key, line in read_table(options.text).items()}
+    names = {number: words_of(word)[0] for word, number in read_symbols(options.words).items()}
+    paths = _streams(options).sweep(options.model, _search(options), options.weights)
+    print("weight\twer")
+    for weight, found in zip(options.weights, paths, strict=True):
+        errors = word_errors(
+            list(text.values()), [[names.get(word, "") for word in found.get(key, ())] for key in text]
+        )
+        print(f"{weight:g}\t{100 * errors.sum() / max(sum(map(len, text.values())), 1):.2f}")
+
+
+def _inputs(parser: argparse.ArgumentParser, search: bool) -> argparse.ArgumentParser:
+    parser.add_argument(
+        "--stream", nargs=2, action="append", dest="inputs", default=[], metavar=("MODEL", "FEATS-RSPEC")
+    )
+    parser.add_argument(
+        "--likes", nargs=1, action="append", dest="inputs", metavar="LIKES-RSPEC", help="a stream of ready scores"
+    )
+    if search:
+        for name, default in (("beam", 16.0), ("lattice-beam", 5.0), ("max-active", 7000), ("acoustic-scale", 0.1)):
+            parser.add_argument(
+                f"--{name}", type=type(default), default=default, metavar="N", help=f"default: {default}"
+            )
+        parser.add_argument("model", type=Path, metavar="MODEL.mdl", help="for its transition model")
+        parser.add_argument("graph", type=Path, metavar="HCLG.fst")
+    return parser
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "likes", likes)
+    parser.add_argument("model", type=Path, metavar="MODEL.mdl")
+    parser.add_argument("features", metavar="FEATS-RSPEC")
+    parser.add_argument("likes", metavar="LIKES-WSPEC")
+
+    parser = add_command(commands, "features", features)
+    parser.add_argument("stream", type=Path, metavar="STREAM", help="such as WORK/exp/tri_audio")
+    parser.add_argument("sound", type=Path, metavar="SOUND", help="such as WORK/data/plp/test/clean")
+    parser.add_argument("features", metavar="FEATS-WSPEC")
+    parser.add_argument("--lips", type=Path, metavar="DIR", help="such as WORK/data/video/test")
+
+    for name, handler, output in (("combine", combine, "likes"), ("decode", decode, "lattices")):
+        parser = _inputs(add_command(commands, name, handler), search=handler is decode)
+        parser.add_argument(
+            "--weights", type=numbers, metavar="LIST", help="one per stream (default: equal, summing to 1)"
+        )
+        parser.add_argument(output, metavar=f"{output.upper()}-WSPEC")
+
+    parser = _inputs(add_command(commands, "sweep", sweep), search=True)
+    parser.add_argument(
+        "--weights", type=numbers, default=[n / 10 for n in range(11)], metavar="LIST", help="default: 0,0.1 ... 1"
+    )
+    parser.add_argument("words", type=Path, metavar="WORDS.txt")
+    parser.add_argument("text", type=Path, metavar="TEXT", help="the reference transcripts")

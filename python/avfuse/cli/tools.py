@@ -1,0 +1,91 @@
+"""Commands on videos and data directories."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from avfuse.cli.command import Commands, add_command
+from avfuse.errors import AvfuseError
+
+
+def track(options: argparse.Namespace) -> None:
+    """Track the mouth in videos: its centres, a contact sheet of the crops, and DCT features."""
+    from avfuse.io.objects import read_matrix
+    from avfuse.io.tables import write_matrices
+    from avfuse.vision.clips import Tracking
+    from avfuse.vision.regions import MouthFinder
+
+    if options.centres and len(options.videos) > 1:
+        raise AvfuseError("--centres takes one video")
+    template = read_matrix(options.model / "face.mat") if options.model else None
+    tracking = Tracking(MouthFinder(options.mouths, template), options.videos)
+    if options.features:
+        write_matrices(options.features, tracking.features())
+    else:
+        tracking.run()
+    if options.centres:
+        tracking.write_centres(options.centres)
+    beside = (
+        options.centres.with_suffix(".png")
+        if options.centres and options.centres.is_file() and not options.centres.is_symlink()
+        else None
+    )
+    if (
+        sheet := options.sheet
+        or beside
+        or (None if options.features or options.centres else Path(f"{options.videos[0].stem}.png"))
+    ):
+        tracking.write_sheet(sheet)
+        print(f"Contact sheet: {sheet}", file=sys.stderr)
+
+
+def validate(options: argparse.Namespace) -> int:
+    """List everything that is wrong with a data directory."""
+    from avfuse.steps.validate import check, repair
+
+    utterances, problems = check(options.data)
+    print("".join(f"{problem}\n" for problem in problems), end="", file=sys.stderr)
+    if options.fix:
+        print(repair(options.data, utterances))
+    elif problems:
+        print(f"{len(problems)} problems; --fix drops the faulty utterances and keeps a backup", file=sys.stderr)
+        return 1
+    else:
+        print(f"{options.data}: {len(utterances)} utterances, no problems")
+    return 0
+
+
+def add_noise(options: argparse.Namespace) -> None:
+    """Write a work folder's data directory with the very noise that the recipe adds, for other toolkits to score."""
+    from avfuse.audio.noise import Condition, find_noises
+    from avfuse.steps.sound import write_noisy
+
+    noises = find_noises(options.noise_dir)
+    if options.noise not in noises:
+        raise AvfuseError(f"there is no noise {options.noise}; there is {', '.join(noises)}")
+    noise = noises[options.noise][options.data.resolve().name == "test"]
+    write_noisy(options.output, options.data, Condition((noise,), (options.snr, options.snr), options.seed))
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "track", track)
+    parser.add_argument("videos", type=Path, nargs="+", metavar="VIDEO")
+    parser.add_argument("--centres", type=Path, metavar="OUT.tsv", help="frame, x and y, in source pixels")
+    parser.add_argument("--sheet", type=Path, metavar="OUT.png", help="default: beside --centres")
+    parser.add_argument("--features", metavar="WSPEC", help="100 DCT coefficients per picture, by file stem")
+    parser.add_argument("--model", type=Path, metavar="MODEL", help="register to this model's face template")
+    parser.add_argument("--mouths", choices=("track", "boxes", "cropped"), default="track")
+
+    parser = add_command(commands, "validate", validate)
+    parser.add_argument("data", type=Path, metavar="DATA-DIR")
+    parser.add_argument(
+        "--fix", action="store_true", help="rewrite the tables, sorted and without the faulty utterances"
+    )
+
+    parser = add_command(commands, "add-noise", add_noise)
+    parser.add_argument("data", type=Path, metavar="DATA-DIR", help="WORK/data/tune or WORK/data/test")
+    parser.add_argument("output", type=Path, metavar="OUT-DIR")
+    parser.add_argument("--noise-dir", type=Path, metavar="DIR")
+    parser.add_argument("--noise", default="white", metavar="KIND")
+    parser.add_argument("--snr", type=float, required=True, metavar="DB")
+    parser.add_argument("--seed", type=int, default=0, metavar="N")

@@ -1,0 +1,1 @@
+"""One module per corpus, each of which lists utterances and splits."""

@@ -1,0 +1,1 @@
+"""Combining streams: fixed and blind weights, search, and late rules."""

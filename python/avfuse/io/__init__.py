@@ -1,0 +1,1 @@
+"""Files: text tables, Kaldi archives, data directories, media and HTK parameters."""

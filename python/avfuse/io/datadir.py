@@ -1,0 +1,124 @@
+"""Kaldi data directories, plus `video.scp`."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from avfuse.errors import AvfuseError
+from avfuse.io.files import locate
+from avfuse.io.media import Command
+from avfuse.io.text import read_table, words_of, write_table
+
+T = TypeVar("T")
+TABLES = ("wav.scp", "video.scp", "segments", "text", "utt2spk", "spk2utt")
+_SHARD_SIZE, _MOST_SHARDS = 50, 128
+
+
+@dataclass(frozen=True)
+class Utterance:
+    key: str
+    speaker: str
+    words: tuple[str, ...]
+    sound: Path | Command | None
+    video: Path | None = None
+    recording: str | None = None  # set where the utterance is a segment
+    start: float = 0.0
+    end: float | None = None
+
+
+def _segment(line: str) -> tuple[str, float, float | None]:
+    recording, start, end, *_ = line.split()
+    first, last = float(start), float(end)
+    if not (math.isfinite(last) and first >= 0 and (last == -1 or last > first)):
+        raise ValueError
+    return recording, first, None if last == -1 else last
+
+
+def examine(folder: Path) -> tuple[list[Utterance], list[str]]:
+    """The utterances that a data directory describes in full, and everything that is wrong with its tables."""
+    if not folder.is_dir():
+        raise AvfuseError(f"{folder} is not a folder")
+    problems: list[str] = []
+    tables = {name: read_table(folder / name, problems) for name in TABLES if (folder / name).exists()}
+    if "text" not in tables:
+        problems.append(f"{folder / 'text'} is missing")
+    if "wav.scp" not in tables and "video.scp" not in tables:
+        problems.append(f"{folder} has neither wav.scp nor video.scp")
+    sounds, videos, text = (tables.get(name, {}) for name in ("wav.scp", "video.scp", "text"))
+    listed = tables.get("segments", sounds | videos)
+    speakers = tables.get("utt2spk") or {u: s for s, line in tables.get("spk2utt", {}).items() for u in line.split()}
+    utterances = []
+    for key in sorted(listed.keys() | text.keys() | speakers.keys()):
+        known = len(problems)
+        needed = {"text": text, "segments" if "segments" in tables else "wav.scp or video.scp": listed}
+        for name, table in (needed | ({"utt2spk": speakers} if speakers else {})).items():
+            if key not in table and table:
+                problems.append(f"{folder}: utterance {key} is missing from {name}")
+        if key not in listed or key not in text:
+            continue
+        if len(speakers.get(key, key).split()) != 1:
+            problems.append(f"{folder / 'utt2spk'}: utterance {key} needs exactly one speaker")
+        try:
+            recording, start, end = _segment(listed[key]) if "segments" in tables else (None, 0.0, None)
+        except ValueError:
+            problems.append(f"{folder / 'segments'}: {key} needs a recording, a start, and a later end or -1")
+            continue
+        line, video = sounds.get(recording or key), videos.get(recording or key)
+        if not line and not video:
+            problems.append(f"{folder}: neither wav.scp nor video.scp gives a file for {recording or key}")
+        sound = None if not line else Command(line[:-1].strip()) if line.endswith("|") else locate(folder, line)
+        picture = locate(folder, video) if video else None
+        for name, file in (("wav.scp", sound), ("video.scp", picture)):
+            if isinstance(file, Path) and not os.path.isfile(file):
+                problems.append(f"{folder / name}: {recording or key}: there is no file {file}")
+        if len(problems) == known:
+            speaker = speakers.get(key, key)
+            utterances.append(Utterance(key, speaker, words_of(text[key]), sound, picture, recording, start, end))
+    if not utterances and not problems:
+        problems.append(f"{folder} lists no utterances")
+    return utterances, problems
+
+
+def read_data(folder: Path) -> list[Utterance]:
+    utterances, problems = examine(folder)
+    if problems:
+        more = f" ({len(problems) - 1} more: avfuse validate lists them)" if len(problems) > 1 else ""
+        raise AvfuseError(problems[0] + more)
+    return utterances
+
+
+def speaker_lists(utterances: Iterable[Utterance]) -> dict[str, str]:
+    """The table `spk2utt`."""
+    spoken: dict[str, list[str]] = {}
+    for utterance in utterances:
+        spoken.setdefault(utterance.speaker, []).append(utterance.key)
+    return {speaker: " ".join(sorted(keys)) for speaker, keys in spoken.items()}
+
+
+def write_data(folder: Path, utterances: Sequence[Utterance]) -> None:
+    tables: dict[str, dict[str, object]] = {
+        "text": {u.key: " ".join(u.words) for u in utterances},
+        "utt2spk": {u.key: u.speaker for u in utterances},
+        "spk2utt": dict(speaker_lists(utterances)),
+        "wav.scp": {u.recording or u.key: u.sound for u in utterances if u.sound},
+        "video.scp": {u.recording or u.key: u.video for u in utterances if u.video},
+    }
+    if any(u.recording for u in utterances):
+        tables["segments"] = {u.key: f"{u.recording or u.key} {u.start} {u.end or -1}" for u in utterances}
+    for name, table in tables.items():
+        if table:
+            write_table(folder / name, table)
+
+
+def split(utterances: Sequence[T]) -> list[Sequence[T]]:
+    """Consecutive shards, the unit of parallel work. Their number depends on the data alone."""
+    total = len(utterances)
+    count = min(2 * math.ceil(total / (2 * _SHARD_SIZE)), _MOST_SHARDS, total)
+    return [utterances[total * shard // count : total * (shard + 1) // count] for shard in range(count)]
+
+
+def read_words(folder: Path) -> dict[str, tuple[str, ...]]:
+    return {key: words_of(line) for key, line in sorted(read_table(folder / "text").items())}

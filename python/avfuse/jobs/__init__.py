@@ -1,0 +1,1 @@
+"""The work folder, its cached steps, and where their jobs run."""

@@ -1,0 +1,211 @@
+"""Running a step's tasks as jobs: forked on this machine, or through a Kaldi-style `$cmd JOB=1:N log command`.
+
+A step's tasks depend on its data alone. `--nj` and `--cmd` decide only where they run, so results never depend on them.
+"""
+
+import logging
+import multiprocessing
+import os
+import pickle
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any, TypeVar
+
+from avfuse.errors import AvfuseError, describe
+from avfuse.io.text import replacing, write_text
+from avfuse.kaldi.install import search_path
+from avfuse.kaldi.programs import ONE_THREAD, log
+
+T = TypeVar("T")
+_SHARED_DISK_WAIT = 30  # seconds for a finished job's result to show on a network file system
+
+
+@dataclass
+class Launcher:
+    cmd: str = "local"
+    nj: int = 1
+    root: Path = Path()
+
+
+launcher = Launcher()
+
+
+@contextmanager
+def logging_to(path: Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handler = logging.FileHandler(path, encoding="utf-8", errors="replace")
+    saved = log.handlers, log.level, log.propagate
+    log.handlers, log.propagate, logging.raiseExceptions = [handler], False, False
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.handlers, log.propagate = saved[0], saved[2]
+        log.setLevel(saved[1])
+        with suppress(OSError):
+            handler.close()
+
+
+def _result_path(stem: Path, job: int) -> Path:
+    return stem.with_name(f"{stem.name}.{job}.result")
+
+
+def _log_path(stem: Path, job: int | str) -> Path:
+    return stem.with_name(f"{stem.name}.{job}.log")
+
+
+def execute(tasks: Sequence[Callable[[], Any]], stem: Path, job: int, jobs: int) -> int:
+    """Run job number `job`'s share of the tasks, logging to standard error, and leave the results in a file."""
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO)
+    try:
+        results = []
+        for task in tasks[job - 1 :: jobs]:
+            results.append(task())
+            with stem.with_name(f"{stem.name}.progress").open("ab") as progress:
+                progress.write(b".")
+        with replacing(_result_path(stem, job)) as partial:
+            partial.write_bytes(pickle.dumps(results))
+    except (AvfuseError, OSError) as error:
+        log.error("avfuse: %s", describe(error))
+        return 1
+    return 0
+
+
+def _forked(tasks: Sequence[Callable[[], Any]], stem: Path, job: int, jobs: int) -> None:
+    os.setpgid(0, 0)  # so that one signal stops the job together with its Kaldi programs
+    sys.stderr = _log_path(stem, job).open("a", encoding="utf-8", errors="replace", buffering=1)
+    os.dup2(sys.stderr.fileno(), 2)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    parent = os.getppid()
+
+    def check_parent(*_: object) -> None:
+        if os.getppid() != parent:
+            os.killpg(0, signal.SIGKILL)
+
+    signal.signal(signal.SIGALRM, check_parent)
+    signal.setitimer(signal.ITIMER_REAL, 0.25, 0.25)
+    sys.exit(execute(tasks, stem, job, jobs))
+
+
+class _Progress:
+    """Shows how many tasks are done, once a step proves long."""
+
+    def __init__(self, stem: Path, total: int) -> None:
+        self._file, self._total = stem.with_name(f"{stem.name}.progress"), total
+        self._label = f"{stem.parent.parent.name}/{stem.name}"
+        self._terminal = sys.stderr.isatty()
+        self._due = time.monotonic() + (1 if self._terminal else 20)
+        self._file.write_bytes(b"")
+
+    def show(self) -> None:
+        if time.monotonic() >= self._due:
+            self._due += 1 if self._terminal else 20
+            line = f"         {self._label}: {self._file.stat().st_size} of {self._total} tasks done"
+            print(line, end="\033[K\r" if self._terminal else "\n", file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        self._file.unlink(missing_ok=True)
+        if self._terminal:
+            print(end="\033[K", file=sys.stderr)
+
+
+def _run_here(tasks: Sequence[Callable[[], Any]], stem: Path, jobs: int, progress: _Progress) -> int | None:
+    """The number of the first job to fail, if any does."""
+    context = multiprocessing.get_context("fork")
+    running = {}
+    try:
+        for job in range(1, jobs + 1):
+            process = context.Process(target=_forked, args=(tasks, stem, job, jobs))
+            process.start()
+            running[job] = process
+        while running:
+            wait([process.sentinel for process in running.values()], timeout=1)
+            progress.show()
+            for job, process in list(running.items()):
+                if process.exitcode:
+                    return job
+                if process.exitcode == 0:
+                    del running[job]
+        return None
+    finally:
+        for process in running.values():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid or 0, signal.SIGKILL)
+            process.kill()
+            process.join()
+
+
+def _launcher_words() -> list[str]:
+    """The user's --cmd. It runs in the work folder, so files that it names are made absolute."""
+    words = shlex.split(launcher.cmd)
+    if words[0] == "slurm":
+        return [sys.executable, "-m", "avfuse", *words]
+    return [os.path.abspath(word) if os.path.isfile(word) else word for word in words]
+
+
+def _run_by_command(tasks: Sequence[Callable[[], Any]], stem: Path, jobs: int, progress: _Progress) -> int | None:
+    # Launchers replace JOB everywhere and re-quote for a shell, so they see only short paths of our own, and
+    # everything else waits in a script.
+    spec, script = stem.with_name(f"{stem.name}.tasks"), stem.with_name(f"{stem.name}.sh")
+    spec.write_bytes(pickle.dumps((list(tasks), stem, jobs)))
+    exports = "".join(f"export {k}={shlex.quote(v)}\n" for k, v in {**ONE_THREAD, "PATH": search_path()}.items())
+    call = shlex.join([sys.executable, "-m", "avfuse.jobs.job", str(spec)])
+    write_text(script, f'{exports}cd {shlex.quote(os.getcwd())} && exec {call} "$1"\n')
+    if not (launcher.root / "path.sh").exists():
+        write_text(launcher.root / "path.sh", "# Kaldi's queue launchers source this file.\n")
+    log_name, script_name = (os.path.relpath(path, launcher.root) for path in (_log_path(stem, "JOB"), script))
+    command = [*_launcher_words(), f"JOB=1:{jobs}", log_name, "bash", script_name, "JOB"]
+    process = subprocess.Popen(command, cwd=launcher.root, stdin=subprocess.DEVNULL, close_fds=False)
+    try:
+        while process.poll() is None:
+            progress.show()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+    finally:
+        process.terminate()
+        process.wait()
+    deadline = time.monotonic() + (0 if process.returncode else _SHARED_DISK_WAIT)
+    while missing := [job for job in range(1, jobs + 1) if not _result_path(stem, job).exists()]:
+        if time.monotonic() >= deadline:
+            return missing[0]
+        time.sleep(0.5)
+    spec.unlink()
+    return None
+
+
+def _failure(stem: Path, job: int) -> AvfuseError:
+    path = _log_path(stem, job)
+    lines = path.read_text(errors="replace").splitlines() if path.exists() else []
+    ours = [line.removeprefix("avfuse: ") for line in lines if line.startswith("avfuse: ")]
+    rest = [line for line in lines if line.strip() and not line.startswith(("#", "LOG"))]
+    cause = (ours or rest or ["it left no message: it was killed or never started, or the disk is full"])[-1]
+    return AvfuseError(f"job {job} of {stem.parent.parent.name}/{stem.name} failed: {cause}\n  log: {path}")
+
+
+def run_tasks(folder: Path, name: str, tasks: Sequence[Callable[[], T]]) -> list[T]:
+    """The tasks' results, in order. Tasks must pickle; job N logs to `folder/log/name.N.log`."""
+    stem, jobs = folder / "log" / name, min(launcher.nj, len(tasks))
+    stem.parent.mkdir(exist_ok=True)
+    progress = _Progress(stem, len(tasks))
+    try:
+        failed = (
+            (_run_here if launcher.cmd == "local" else _run_by_command)(tasks, stem, jobs, progress) if jobs else None
+        )
+    finally:
+        progress.close()
+    if failed:
+        raise _failure(stem, failed)
+    results: list[Any] = [None] * len(tasks)
+    for job in range(1, jobs + 1):
+        results[job - 1 :: jobs] = pickle.loads(_result_path(stem, job).read_bytes())
+        _result_path(stem, job).unlink()
+    return results

@@ -1,0 +1,1 @@
+"""Lexicons, grammars and decoding graphs."""

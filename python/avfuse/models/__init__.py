@@ -1,0 +1,1 @@
+"""Streams: everything that turns an utterance into per-pdf log-likelihoods."""

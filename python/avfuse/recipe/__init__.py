@@ -1,0 +1,1 @@
+"""The staged recipes behind `avfuse run`."""

@@ -1,0 +1,1 @@
+"""A trained model folder, and recognition of whole recordings with it."""

@@ -1,0 +1,114 @@
+"""The `model/` folder: everything that recognition needs, with no path that leads out of it."""
+
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from avfuse.errors import AvfuseError
+from avfuse.fusion.search import Search
+from avfuse.fusion.system import Side, System
+from avfuse.io.objects import read_matrix, write_matrix
+from avfuse.io.text import read_json, write_json
+from avfuse.models.streams import copy_stream, front_end_of, save_front_end
+from avfuse.vision.regions import MouthFinder
+
+FORMAT = 1
+_MANIFEST = "model.json"
+
+
+@dataclass(frozen=True)
+class Use:
+    """How the model is to be used, as tuning and the training data decided."""
+
+    name: str
+    audio_weight: float
+    longest: float  # seconds: the longest training utterance
+    slots: int  # words per sentence of a fixed grammar; 0 with an n-gram
+    visual_rate: float  # frames per second of visual features from elsewhere; 0 with our own
+    synthetic: bool
+
+
+@dataclass(frozen=True)
+class Model:
+    system: System
+    search: Search
+    looped: Path  # a graph for recordings of several sentences
+    finder: MouthFinder
+    use: Use
+
+
+def _copy(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, ignore=shutil.ignore_patterns(".*", "log"))
+
+
+def save_model(folder: Path, model: Model, sound: Path) -> None:
+    """`sound` is any feature folder of the model's front end."""
+    system = model.system
+    streams: dict[str, dict[str, float]] = {"audio": {}, "video": {}}
+    for side, members in (("audio", system.audio), ("video", system.video)):
+        for number, (stream, share) in enumerate(members, 1):
+            copy_stream(folder / f"{side}{number}", stream)
+            streams[side][f"{side}{number}"] = share
+    (folder / "hmm").mkdir()
+    copy_stream(folder / "hmm", system.hmm)
+    save_front_end(folder, front_end_of(sound))
+    for source, name in (
+        (system.lang, "lang"),
+        (system.gate, "gate"),
+        (model.search.graph, "graph"),
+        (model.looped, "graph_looped"),
+    ):
+        if source and (name != "graph_looped" or source != model.search.graph):
+            _copy(source, folder / name)
+    if model.finder.template is not None:
+        write_matrix(folder / "face.mat", model.finder.template)
+    search = {name: value for name, value in asdict(model.search).items() if name != "graph"}
+    files = sorted(
+        path.relative_to(folder).as_posix()
+        for path in folder.rglob("[!.]*")
+        if path.is_file() and path.parent.name != "log"
+    )
+    manifest = {
+        "format": FORMAT,
+        "streams": streams,
+        "search": search,
+        "mouths": model.finder.mode,
+        "use": asdict(model.use),
+    }
+    write_json(folder / _MANIFEST, manifest | {"files": {name: (folder / name).stat().st_size for name in files}})
+
+
+def load_model(folder: Path) -> Model:
+    folder = folder.absolute()
+    if not (folder / _MANIFEST).is_file():
+        raise AvfuseError(
+            f"{folder} is not an avfuse model: it has no {_MANIFEST}. The recipe writes one to WORK/model"
+        )
+    manifest = read_json(folder / _MANIFEST)
+    if manifest.get("format") != FORMAT:
+        raise AvfuseError(
+            f"{folder} has model format {manifest.get('format')}, and this avfuse reads {FORMAT}; upgrade avfuse"
+        )
+    for name in [*manifest["files"], *manifest["streams"]["audio"], *manifest["streams"]["video"]]:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise AvfuseError(f"{folder}: the path {name} in {_MANIFEST} leaves the folder")
+    for name, size in manifest["files"].items():
+        if not (folder / name).is_file() or (
+            not name.endswith((".txt", ".json", ".int")) and (folder / name).stat().st_size != size
+        ):
+            raise AvfuseError(f"{folder / name} is missing or truncated; copy the whole model folder again")
+
+    def side(name: str) -> Side:
+        return tuple((folder / stream, share) for stream, share in manifest["streams"][name].items())
+
+    def present(name: str) -> Path | None:
+        return folder / name if (folder / name).exists() else None
+
+    face = present("face.mat")
+    return Model(
+        System(folder / "hmm", folder / "lang", side("audio"), side("video"), present("gate")),
+        Search(folder / "graph", **manifest["search"]),
+        present("graph_looped") or folder / "graph",
+        MouthFinder(manifest["mouths"], read_matrix(face) if face else None),
+        Use(**manifest["use"]),
+    )

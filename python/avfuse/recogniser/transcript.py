@@ -1,0 +1,52 @@
+"""What recognition and alignment return. Times are seconds from the start of the file."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Phone:
+    text: str
+    start: float
+    end: float
+    confidence: float  # its highest posterior in the lattice, over its frames
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    start: float
+    end: float
+    confidence: float  # that of its least certain phone
+    phones: tuple[Phone, ...]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch between pauses, recognised on its own."""
+
+    start: float
+    end: float
+    words: tuple[Word, ...]
+    lattice: bytes = field(default=b"", repr=False)  # in Kaldi's text form
+
+
+@dataclass(frozen=True)
+class Transcript:
+    name: str  # the file's stem
+    duration: float
+    segments: tuple[Segment, ...]
+    missing: tuple[str, ...] = ()  # of "sound" and "face", what was asked for and never found
+    audio_weight: tuple[tuple[float, float], ...] = field(default=(), repr=False)  # time, and the audio's share
+    mouths: tuple[tuple[float, complex, float], ...] = field(default=(), repr=False)  # time, centre x + iy, crop width
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return tuple(word for segment in self.segments for word in segment.words)
+
+    @property
+    def phones(self) -> tuple[Phone, ...]:
+        return tuple(phone for word in self.words for phone in word.phones)
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)

@@ -1,0 +1,41 @@
+"""`report.html`: one page with no outside files."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+
+from avfuse import __version__
+from avfuse.io.text import write_text
+from avfuse.report import figures
+from avfuse.report.results import Outcome, by_system, grid_of
+
+
+def write_report(path: Path, title: str, settings: Any, outcome: Outcome) -> None:
+    """`settings` is a dataclass, which the page lists."""
+    everything, table = [*outcome.results, *outcome.comparisons], by_system(outcome.results)
+    swept = "test" if any(point.set == "test" for point in outcome.sweeps) else "tune"
+    points = [point for point in outcome.sweeps if point.set == swept]
+    shown = [
+        name for name in ("audio", "external_audio", "video", "hybrid", "fused", "cross_fused") if name in table
+    ] or list(table)
+    page = Environment(loader=PackageLoader("avfuse.report", ""), autoescape=True, trim_blocks=True).get_template(
+        "report.html"
+    )
+    text = page.render(
+        title=title,
+        version=__version__,
+        outcome=outcome,
+        wer=grid_of(everything, "wer"),
+        phone_acc=grid_of(everything, "phone_acc"),
+        tune_wer=grid_of(everything, "wer", "tune"),
+        details=[each for each in everything if each.set == "test"],
+        bars=None if outcome.letters else figures.system_bars(table),
+        snr=figures.against_snr(table, boundary={"audio", "video"} <= table.keys() and outcome.letters),
+        weights=figures.against_weight(points) if points else None,
+        swept=swept,
+        confusions=figures.confusions({name: table[name] for name in shown}),
+        settings=asdict(settings),
+    )
+    write_text(path, text.encode(errors="replace").decode())

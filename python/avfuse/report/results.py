@@ -1,0 +1,141 @@
+"""A run's results, as TSV files and as the closing table."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, fields
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from avfuse.io.text import write_text, write_tsv
+
+COLUMNS = ("system", "set", "noise", "snr", "weight", "words", "wer", "phones", "phone_acc")
+_DETAILS = (
+    "H",
+    "D",
+    "S",
+    "I",
+    "wer_low",
+    "wer_high",
+    "phone_acc_low",
+    "phone_acc_high",
+    "oracle_wer",
+    "oracle_phone_acc",
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    system: str
+    set: str
+    noise: str
+    snr: str
+    weight: float  # of the audio; with blind weights, its mean share
+    scores: Mapping[str, Any]  # as in scores.json
+
+    @property
+    def condition(self) -> str:
+        return "clean" if self.noise == "clean" else f"{self.noise} {self.snr}"
+
+    def value(self, measure: str) -> float | None:
+        """`wer` or `phone_acc`. A system that decodes phones has no `wer`."""
+        return self.scores.get("wer") if measure == "wer" else float(self.scores["phones"]["accuracy"])
+
+    def row(self) -> list[object]:
+        scores = self.scores
+        head = [self.system, self.set, self.noise, self.snr, f"{self.weight:.2f}", scores.get("words", "")]
+        return [*head, _rate(self.value("wer")), scores["phones"]["N"], _rate(self.value("phone_acc"))]
+
+    def details(self) -> list[object]:
+        scores = self.scores
+        rates = [
+            *scores.get("wer_interval", [None] * 2),
+            *scores["phone_acc_interval"],
+            scores.get("oracle_wer"),
+            scores.get("oracle_phone_acc"),
+        ]
+        return [*self.row(), *(scores["phones"][name] for name in "HDSI"), *map(_rate, rates)]
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    system: str
+    set: str
+    noise: str
+    snr: str
+    weight: float
+    wer: float
+    phone_acc: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    results: Sequence[Result]
+    comparisons: Sequence[Result] = ()  # variants of the systems, kept out of results.tsv
+    sweeps: Sequence[SweepPoint] = ()
+    missing: Sequence[tuple[str, str, str]] = ()  # set, utterance, reason
+    letters: bool = False
+    notes: Sequence[str] = field(default_factory=tuple)
+
+    def irregular(self) -> list[tuple[str, str, str]]:
+        """Every utterance that lacked a stream, or failed to align or to decode."""
+        failed = [
+            (r.set, key, f"not decoded by {r.system} ({r.condition})")
+            for r in self.results
+            for key in r.scores.get("undecoded", ())
+        ]
+        return [*self.missing, *failed]
+
+
+def _rate(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}"
+
+
+def write_results(folder: Path, outcome: Outcome, synthetic: bool) -> None:
+    write_tsv(
+        folder / "details.tsv",
+        COLUMNS + _DETAILS,
+        (each.details() for each in [*outcome.results, *outcome.comparisons]),
+    )
+    points = ((*astuple(point)[:-2], _rate(point.wer), _rate(point.phone_acc)) for point in outcome.sweeps)
+    write_tsv(folder / "sweep.tsv", [each.name for each in fields(SweepPoint)], points)
+    write_tsv(folder / "irregular.tsv", ("set", "utterance", "reason"), outcome.irregular())
+    if synthetic:
+        write_text(
+            folder / "SYNTHETIC.txt",
+            "These results come from synthetic talkers. They say nothing about accuracy on people.\n",
+        )
+    else:
+        (folder / "SYNTHETIC.txt").unlink(missing_ok=True)
+    write_tsv(folder / "results.tsv", COLUMNS, (each.row() for each in outcome.results))
+
+
+def by_system(results: Iterable[Result], name: str = "test") -> dict[str, dict[str, Result]]:
+    """The results on one set, by system and then by condition."""
+    table: dict[str, dict[str, Result]] = {}
+    for result in results:
+        if result.set == name:
+            table.setdefault(result.system, {})[result.condition] = result
+    return table
+
+
+def grid_of(results: Iterable[Result], measure: str, name: str = "test") -> list[list[str]]:
+    """A header and one row per system, with the mean over the conditions last."""
+    table = by_system(results, name)
+    conditions = list(dict.fromkeys(condition for own in table.values() for condition in own))
+    rows = [["system", *conditions, "mean"]]
+    for system, own in table.items():
+        values = [own[condition].value(measure) if condition in own else None for condition in conditions]
+        known = [value for value in values if value is not None]
+        if known:
+            average = mean(known) if len(known) == len(values) else None
+            rows.append([system, *("-" if value is None else f"{value:.1f}" for value in [*values, average])])
+    return rows
+
+
+def closing_table(title: str, outcome: Outcome) -> str:
+    rows = grid_of([*outcome.results, *outcome.comparisons], "wer")
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    if irregular := {(name, key) for name, key, _ in outcome.irregular()}:
+        lines.append(f"{len(irregular)} utterances lacked a stream, or failed to align or decode: see irregular.tsv")
+    return "\n".join([f"\nWord error rate (%) on the test set, {title}", *lines, *outcome.notes, ""])

@@ -1,0 +1,1 @@
+"""HTK-style counts, word error rates and lattice scoring."""

@@ -1,0 +1,1 @@
+"""Corpus-independent steps. Each fills one output folder, which is its first argument."""

@@ -1,0 +1,112 @@
+"""The future work of Kalantari et al.: adapting an external model to the corpus, and re-estimating the fused HMM."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from avfuse.arrays import Array
+from avfuse.fusion.align import ACOUSTIC_SCALE, training_graphs
+from avfuse.fusion.system import Fuser, System, alone
+from avfuse.io.datadir import read_words
+from avfuse.io.tables import ark_bytes
+from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi import programs
+from avfuse.lang.lang import Lang
+from avfuse.models.mdl import replace_transitions
+from avfuse.models.streams import GMM, copy_stream, details_of, is_speaker_adapted, save_stream, views_of
+from avfuse.models.views import VIDEO, composed
+from avfuse.steps.align import align_shard, alignment_path, fused_scores, tidy
+from avfuse.steps.estimate import Pass, aligned
+from avfuse.steps.fuse import map_adapt
+from avfuse.steps.source import Source
+from avfuse.steps.speakers import estimate_fmllr
+from avfuse.steps.train import trained_system
+
+_MAP_ITERATIONS = 3
+_FMLLR_UTTERANCES = 400
+_POSTERIOR_SCALE = 0.5  # of the fused log-likelihoods, whose neighbouring frames repeat each other's evidence
+
+
+def _copy_for_training(folder: Path, stream: Path) -> None:
+    """One adapted model serves all talkers, so of a speaker-adapted model the first-pass twin is the start."""
+    copy_stream(folder, stream)
+    if is_speaker_adapted(folder):
+        (folder / "final.alimdl").replace(folder / "final.mdl")
+
+
+def _global_fmllr(folder: Path, data: Pass) -> None:
+    """One feature transform for the whole corpus, which becomes part of the stream's view."""
+    (view,) = views_of(folder)
+    shards = data.sources[0].shards
+    pairs: list[tuple[Array, Array]] = []
+    for shard in shards:
+        items = list(aligned([view], data.sources, data.alignments, shard))
+        pairs += [
+            (view(each), alignment) for each, alignment in items[:: 1 + len(items) * len(shards) // _FMLLR_UTTERANCES]
+        ]
+    first = view.transform
+    if first is not None and first.shape[1] == replace(view, transform=None)(data.sources[0].read(1)[0]).shape[1]:
+        first = np.pad(first, ((0, 0), (0, 1)))
+    save_stream(folder, [replace(view, transform=composed(estimate_fmllr(folder / "final.mdl", pairs), first))])
+
+
+def adapt_audio(folder: Path, system: System, sources: Sequence[Source], fmllr: bool, relevance: float | None) -> None:
+    """The system's GMM stream after fMLLR, then MAP with this `relevance`, realigning as it goes."""
+    _copy_for_training(folder, system.hmm)
+    model, prior, data = folder / "final.mdl", folder / "prior", Pass(sources, folder)
+    shutil.copyfile(model, prior)
+    realign = partial(align_shard, folder, trained_system(folder, system.lang), sources[0])
+    if fmllr:
+        run_tasks(folder, "align", [partial(realign, shard) for shard in sources[0].shards])
+        _global_fmllr(folder, data)
+    for iteration in range(_MAP_ITERATIONS if relevance is not None else 0):
+        map_adapt(folder, prior, data.statistics(folder, f"map.{iteration}", before=realign), relevance or 1e-3, "mvw")
+    prior.unlink()
+    tidy(folder)
+
+
+def _posteriors(folder: Path, system: System, source: Source, shard: int, weight: float) -> None:
+    """Forward-backward state posteriors of the fused model, over a wide lattice of each transcript's alignments."""
+    fuser, text = Fuser(system), read_words(source.data)
+    observations = [each for each in source.read(shard, fuser.needs_crops) if each.heard.any() or each.seen.any()]
+    scales = ["--transition-scale=1", f"--self-loop-scale={details_of(system.hmm).get('loop_scale', 0.1)}"]
+    with programs.scratch() as tmp:
+        (tmp / "graphs").write_bytes(
+            training_graphs(system.hmm, Lang(system.lang), {o.key: text[o.key] for o in observations}, *scales)
+        )
+        search = [f"--acoustic-scale={ACOUSTIC_SCALE}", "--beam=40", "--lattice-beam=4", "--determinize-lattice=false"]
+        posteriors = programs.pipeline(
+            ["latgen-faster-mapped", *search, system.hmm / "final.mdl", f"ark:{tmp / 'graphs'}", "ark:-", "ark:-"],
+            ["lattice-to-post", f"--acoustic-scale={_POSTERIOR_SCALE}", "ark:-", "ark:-"],
+            feed=ark_bytes(fused_scores(fuser, observations, weight)),
+        )
+    (folder / f"post.{shard}.ark").write_bytes(posteriors)
+
+
+def reestimate(folder: Path, system: System, sources: Sequence[Source], whole: bool, relevance: float) -> None:
+    """The fused HMM with new transitions or, if `whole`, after a Baum-Welch pass over both streams.
+
+    The visual stream goes into the subfolder `video`. Every update is MAP-smoothed, as the corpus is small.
+    """
+    (audio, _), (video, _) = system.audio[0], system.video[0]
+    (_copy_for_training if whole else copy_stream)(folder, audio)
+    copy_stream(folder / VIDEO, video)
+    fused, shards = replace(system, audio=alone(audio), video=alone(video)), sources[0].shards
+    run_tasks(folder, "align", [partial(align_shard, folder, fused, sources[0], shard, 0.5) for shard in shards])
+    if whole:
+        run_tasks(
+            folder, "posteriors", [partial(_posteriors, folder, fused, sources[0], shard, 0.5) for shard in shards]
+        )
+        for stream, update in ((folder, "mvw"), (folder / VIDEO, "mw")):
+            if details_of(stream)["kind"] == GMM:
+                statistics = Pass(sources, folder).statistics(stream, "baum_welch", soft=True)
+                map_adapt(stream, stream / "final.mdl", statistics, relevance, update)
+    alignments = b"".join(alignment_path(folder, shard).read_bytes() for shard in shards)
+    trained = programs.run("train-transitions", folder / VIDEO / "final.mdl", "ark:-", "-", feed=[alignments])
+    for stream in (folder, folder / VIDEO):
+        replace_transitions(stream / "final.mdl", trained)
+    tidy(folder)

@@ -1,0 +1,63 @@
+"""Forced alignment of a data set by any system."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from avfuse.arrays import Array
+from avfuse.errors import AvfuseError
+from avfuse.fusion.align import force_align, training_graphs
+from avfuse.fusion.system import Fuser, System
+from avfuse.io.datadir import read_words
+from avfuse.io.tables import Entry, read_ark, write_ark
+from avfuse.io.text import write_lines
+from avfuse.jobs.runner import run_tasks
+from avfuse.lang.lang import Lang
+from avfuse.models.streams import details_of
+from avfuse.models.views import Observation
+from avfuse.steps.source import Source
+
+
+def alignment_path(folder: Path, shard: int) -> Path:
+    return folder / f"ali.{shard}.ark"
+
+
+def read_alignments(folder: Path, shard: int) -> dict[str, Array]:
+    return dict(read_ark(alignment_path(folder, shard)))
+
+
+def fused_scores(fuser: Fuser, observations: Sequence[Observation], weight: float) -> Iterator[Entry]:
+    """The log-likelihoods of the utterances in which the system hears or sees anything."""
+    for observation, evidence in zip(observations, fuser.evidence(observations), strict=True):
+        if evidence.present.any():
+            yield observation.key, fuser.fuse(evidence, weight)
+
+
+def align_shard(folder: Path, system: System, source: Source, shard: int, weight: float = 1.0) -> list[str]:
+    """Write the shard's alignments into `folder`, and return the keys that failed. Its graphs are kept for next time."""
+    fuser, graphs = Fuser(system), folder / f"graphs.{shard}.ark"
+    observations = source.read(shard, fuser.needs_crops)
+    if not graphs.exists():
+        text = read_words(source.data)
+        graphs.write_bytes(
+            training_graphs(system.hmm, Lang(system.lang), {each.key: text[each.key] for each in observations})
+        )
+    loop_scale = details_of(system.hmm).get("loop_scale", 0.1)
+    alignments = force_align(system.hmm, graphs, fused_scores(fuser, observations, weight), loop_scale)
+    write_ark(alignment_path(folder, shard), alignments.items())
+    return [each.key for each in observations if each.key not in alignments]
+
+
+def tidy(folder: Path) -> None:
+    for path in folder.glob("graphs.*.ark"):
+        path.unlink()
+
+
+def align(folder: Path, system: System, source: Source, weight: float = 1.0) -> None:
+    """`ali.N.ark`, and `missing.txt`: the utterances that could not be aligned."""
+    tasks = [partial(align_shard, folder, system, source, shard, weight) for shard in source.shards]
+    failed = [key for keys in run_tasks(folder, "align", tasks) for key in keys]
+    if len(failed) == len(read_words(source.data)):
+        raise AvfuseError(f"no utterance of {source.data} could be aligned with its transcript")
+    write_lines(folder / "missing.txt", failed)
+    tidy(folder)

@@ -1,0 +1,177 @@
+"""One pass of statistics over aligned data, split into jobs: for Kaldi's estimators, and for LDA."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+
+from avfuse.arrays import Array
+from avfuse.errors import AvfuseError
+from avfuse.io.objects import read_matrix
+from avfuse.io.tables import Entry, ark_bytes
+from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi import programs
+from avfuse.models.lda import Scatter, estimate_lda
+from avfuse.models.streams import save_stream, views_of
+from avfuse.models.views import AUDIO, VIDEO, Observation, View, composed, features
+from avfuse.steps.align import read_alignments
+from avfuse.steps.source import Source
+
+_GROUPS = 12  # shards are gathered into at most this many tasks, each of which returns one set of statistics
+_LDA_ROWS = 4000
+
+
+def _distinct(sources: Sequence[Source], views: Sequence[View]) -> list[Source]:
+    """The sources without the modality that the views ignore, and without the repeats that this leaves."""
+    used = {view.modality for view in views}
+    copies = {(each.sound if AUDIO in used else None, each.lips if VIDEO in used else None): each for each in sources}
+    return [each if VIDEO in used else replace(each, lips=None) for each in copies.values()]
+
+
+def aligned(
+    views: Sequence[View], sources: Sequence[Source], alignments: Path, shard: int
+) -> Iterator[tuple[Observation, Array]]:
+    """Every copy of each utterance that the views can train on, with its alignment."""
+    known = read_alignments(alignments, shard)
+    for source in _distinct(sources, views):
+        for each in source.read(shard):
+            if each.key in known and all(view.usable(each) for view in views):
+                yield each, known[each.key]
+
+
+def shard_groups(source: Source) -> list[Sequence[int]]:
+    return [source.shards[first::_GROUPS] for first in range(min(_GROUPS, len(source.shards)))]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Training data: copies of one set, which share one alignment."""
+
+    sources: Sequence[Source]
+    alignments: Path
+
+    def _feed(self, views: Sequence[View], shards: Sequence[int]) -> Iterator[Entry]:
+        for shard in shards:
+            yield from (
+                (each.key, features(views, each)) for each, _ in aligned(views, self.sources, self.alignments, shard)
+            )
+
+    def _accumulate(
+        self,
+        stream: Path,
+        command: Sequence[object],
+        labels: str,
+        shards: Sequence[int],
+        before: Callable[[int], object] | None,
+    ) -> None:
+        for shard in shards if before else ():
+            before(shard)  # type: ignore[misc]
+        name = "post" if labels == "soft" else "ali"
+        table = b"".join((self.alignments / f"{name}.{shard}.ark").read_bytes() for shard in shards)
+        with programs.scratch() as folder:
+            if labels == "post" and table:
+                table = programs.run("ali-to-post", "ark:-", "ark:-", feed=[table])
+            (folder / "labels").write_bytes(table)
+            feed = ark_bytes(self._feed(views_of(stream), shards))
+            statistics = programs.run(*command, "ark:-", f"ark:{folder / 'labels'}", "-", feed=feed, tolerate=True)
+        (stream / f"{shards[0]}.acc").write_bytes(statistics)
+
+    def gather(
+        self,
+        stream: Path,
+        name: str,
+        command: Sequence[object],
+        labels: str = "ali",
+        before: Callable[[int], object] | None = None,
+    ) -> list[Path]:
+        """Run `command FEATURES LABELS STATISTICS` over the data, as the stream sees it, and return the files.
+
+        `labels` is `ali` (alignments), `post` (the same as posteriors) or `soft` (posteriors from `post.N.ark`).
+        `before` is called on each shard first, in the same job.
+        """
+        groups = shard_groups(self.sources[0])
+        run_tasks(stream, name, [partial(self._accumulate, stream, command, labels, group, before) for group in groups])
+        return [stream / f"{group[0]}.acc" for group in groups]
+
+    def statistics(
+        self, stream: Path, name: str, soft: bool = False, before: Callable[[int], object] | None = None
+    ) -> bytes:
+        """The summed GMM and transition statistics of the stream's current model."""
+        command = ["gmm-acc-stats" if soft else "gmm-acc-stats-ali", stream / "final.mdl"]
+        return summed("gmm-sum-accs", self.gather(stream, name, command, "soft" if soft else "ali", before))
+
+    def _global_statistics(self, stream: Path, shards: Sequence[int]) -> None:
+        feed = ark_bytes(self._feed(views_of(stream), shards))
+        statistics = programs.run("gmm-global-acc-stats", stream / "final.dubm", "ark:-", "-", feed=feed, tolerate=True)
+        (stream / f"{shards[0]}.acc").write_bytes(statistics)
+
+    def background(self, stream: Path, gmm: bytes) -> bytes:
+        """One GMM re-estimated on every frame of the first copy, whatever its state. It is kept as `final.dubm`."""
+        (stream / "final.dubm").write_bytes(gmm)
+        first, groups = replace(self, sources=self.sources[:1]), shard_groups(self.sources[0])
+        run_tasks(stream, "background", [partial(first._global_statistics, stream, group) for group in groups])
+        statistics = summed("gmm-global-sum-accs", [stream / f"{group[0]}.acc" for group in groups])
+        gmm = programs.run("gmm-global-est", stream / "final.dubm", "-", "-", feed=[statistics])
+        (stream / "final.dubm").write_bytes(gmm)
+        return gmm
+
+    def update_mllt(self, stream: Path, name: str) -> None:
+        """Rotate the stream's features and means so that diagonal covariances fit better (Gales 1999)."""
+        model, (view,) = stream / "final.mdl", views_of(stream)
+        files = self.gather(stream, name, ["gmm-acc-mllt", "--rand-prune=4", model], "post")
+        with programs.scratch() as folder:
+            (folder / "mllt").write_bytes(summed("est-mllt", files))
+            model.write_bytes(programs.run("gmm-transform-means", folder / "mllt", model, "-"))
+            save_stream(stream, [replace(view, transform=composed(read_matrix(folder / "mllt"), view.transform))])
+
+    def _scatter(self, view: View, classes: Array, quiet: Array, shards: Sequence[int]) -> Scatter | None:
+        total, rows, labels = None, [], []
+        items = (item for shard in shards for item in aligned([view], self.sources, self.alignments, shard))
+        for number, item in enumerate([*items, None]):
+            if item:
+                # Silence would outweigh the rest, and frames between two pictures add little.
+                frames = np.arange(len(item[1])) + number
+                stride = 2 if view.modality == VIDEO and item[0].sound else 1
+                kept = frames % np.where(quiet[item[1]], 4 * stride, stride) == 0
+                seen = (
+                    view(replace(item[0], times=item[0].times[kept])) if view.modality == VIDEO else view(item[0])[kept]
+                )
+                rows.append(seen)
+                labels.append(classes[item[1][kept]])
+            if rows and (item is None or sum(map(len, rows)) > _LDA_ROWS):
+                part = Scatter.of(np.vstack(rows), np.concatenate(labels), classes.max() + 1)
+                total, rows, labels = total + part if total else part, [], []
+        return total
+
+    def with_lda(
+        self, folder: Path, view: View, classes: Array, quiet: Array, dimension: int, shrinkage: float = 0.0
+    ) -> View:
+        """The view, projected by LDA. `classes` and `quiet` give each transition id's class, and whether it is silence."""
+        tasks = [partial(self._scatter, view, classes, quiet, group) for group in shard_groups(self.sources[0])]
+        parts = [part for part in run_tasks(folder, f"lda_{view.modality}", tasks) if part]
+        if not parts:
+            raise AvfuseError(f"no training utterance has both an alignment and usable {view.modality}")
+        return replace(view, transform=estimate_lda(reduce(operator.add, parts), dimension, shrinkage))
+
+    def sample(self, views: Sequence[View], frames: int) -> Array:
+        """About `frames` feature vectors, spread over the first copy of the data."""
+        shards = self.sources[0].shards
+        chosen = shards[:: 1 + len(shards) // 16]
+        parts = []
+        for shard in chosen:
+            rows = [features(views, each) for each, _ in aligned(views, self.sources[:1], self.alignments, shard)]
+            parts += [each[:: 1 + sum(map(len, rows)) * len(chosen) // frames].copy() for each in rows]
+        if not parts:
+            raise AvfuseError("no training utterance has usable " + " and ".join(view.modality for view in views))
+        return np.vstack(parts)
+
+
+def summed(program: str, files: Sequence[Path]) -> bytes:
+    """The output of `program - FILES...`. The files are then deleted."""
+    result = programs.run(program, "-", *files)
+    for file in files:
+        file.unlink()
+    return result

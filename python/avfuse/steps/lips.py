@@ -1,0 +1,117 @@
+"""Visual features of a data directory: tracked from its videos, read from the user's archive, or altered copies."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from avfuse.arrays import Array, generator
+from avfuse.errors import AvfuseError
+from avfuse.io.datadir import Utterance, split
+from avfuse.io.media import probe, read_frames
+from avfuse.io.objects import write_matrix
+from avfuse.io.tables import finite_matrix, index_table, read_location
+from avfuse.io.text import write_lines
+from avfuse.jobs.runner import run_tasks
+from avfuse.steps.prepare import check_lengths
+from avfuse.steps.source import join_indexes, lips_entry, read_lips, shards_of, write_shard
+from avfuse.vision.degrade import jitter, ruin
+from avfuse.vision.features import Lips, describe_crops, describe_mouths
+from avfuse.vision.regions import MouthFinder
+from avfuse.vision.sheet import write_sheet
+from avfuse.vision.tracker import learn_template
+
+_TEMPLATE_CLIPS = 60
+
+
+def make_template(folder: Path, utterances: Sequence[Utterance]) -> None:
+    """`face.mat`: the mean face of the training clips, to which every clip is registered."""
+    filmed = [utterance for utterance in utterances if utterance.video]
+
+    def pictures() -> Iterator[Array]:
+        for utterance in filmed[:: 1 + len(filmed) // _TEMPLATE_CLIPS]:
+            assert utterance.video
+            with closing(read_frames(utterance.video, utterance.start, utterance.end)) as frames:
+                yield from next(
+                    ([frame.image.copy()] for frame in frames if frame.time >= 0.2 and frame.image.std() > 2), []
+                )
+
+    face = learn_template(list(pictures()))
+    if face is None:
+        raise AvfuseError(
+            "no face was found in the training videos; for clips that show only the mouth, use --mouths cropped"
+        )
+    write_matrix(folder / "face.mat", face)
+
+
+def _track(folder: Path, shard: int, utterances: Sequence[Utterance], finder: MouthFinder) -> list[tuple[float, Array]]:
+    summaries = []
+
+    def entries() -> Iterator[tuple[str, dict[str, Array]]]:
+        for each in utterances:
+            lips = describe_mouths(list(finder.mouths(each.video, each.start, each.end)) if each.video else [])
+            assert lips.crops is not None
+            summaries.append((float((lips.confidence > 0).mean()), lips.crops[len(lips.crops) // 2].copy()))
+            yield each.key, lips_entry(lips)
+
+    write_shard(folder, shard, entries())
+    return summaries
+
+
+def make_lips(folder: Path, utterances: Sequence[Utterance], finder: MouthFinder) -> None:
+    """`feats.scp` (DCT), `mouths.scp`, `track.scp` (time, confidence), `sheet.png`, and `missing.txt`: no face."""
+    tasks = [partial(_track, folder, shard, part, finder) for shard, part in enumerate(split(utterances), 1)]
+    results = list(zip(utterances, (each for part in run_tasks(folder, "track", tasks) for each in part), strict=True))
+    write_lines(folder / "missing.txt", (utterance.key for utterance, (seen, _) in results if seen < 0.5))
+    write_sheet(folder / "sheet.png", [(utterance.key, crop) for utterance, (_, crop) in results])
+    join_indexes(folder)
+
+
+def _alter(folder: Path, lips: Path, shard: int, faulty: bool, seed: int) -> None:
+    def entries() -> Iterator[tuple[str, dict[str, Array]]]:
+        for key, each in read_lips(lips, shard, crops=True):
+            assert each.crops is not None
+            crops = (ruin if faulty else jitter)(each.crops, generator(seed, key))
+            yield key, lips_entry(describe_crops(each.times, each.confidence, crops), crops=faulty)
+
+    write_shard(folder, shard, entries())
+
+
+def alter_lips(folder: Path, lips: Path, faulty: bool, seed: int) -> None:
+    """A copy with each clip's registration jittered or, if `faulty`, with its pictures ruined in some way."""
+    run_tasks(folder, "alter", [partial(_alter, folder, lips, shard, faulty, seed) for shard in shards_of(lips)])
+    join_indexes(folder)
+
+
+def import_lips(folder: Path, utterances: Sequence[Utterance], table: Path, rate: float) -> None:
+    """Visual features computed elsewhere, at `rate` frames a second, in place of the DCT."""
+    locations = index_table(table)
+    if not any(utterance.key in locations for utterance in utterances):
+        raise AvfuseError(
+            f"the visual features hold none of this set's utterances, whose keys look like {utterances[0].key}"
+        )
+    width = read_location(next(iter(locations.values()))).shape[1]
+
+    def entry(utterance: Utterance) -> dict[str, Array]:
+        rows = read_location(locations[utterance.key]) if utterance.key in locations else np.zeros((0, width))
+        if not len(rows):
+            return lips_entry(Lips(np.zeros(1), np.zeros(1), np.zeros((1, width))))
+        rows = finite_matrix(rows, f"{table}: entry {utterance.key}")
+        if rows.shape[1] != width:
+            raise AvfuseError(
+                f"the visual features of {utterance.key} have dimension {rows.shape[1]}, and others {width}"
+            )
+        assert utterance.sound
+        check_lengths(
+            Utterance(utterance.key, "", (), table),
+            (utterance.end or probe(utterance.sound).seconds) - utterance.start,
+            len(rows) / rate,
+        )
+        return lips_entry(Lips(np.arange(len(rows)) / rate, np.ones(len(rows)), rows - rows.mean(axis=0)))
+
+    for shard, part in enumerate(split(utterances), 1):
+        write_shard(folder, shard, ((utterance.key, entry(utterance)) for utterance in part))
+    write_lines(folder / "missing.txt", (utterance.key for utterance in utterances if utterance.key not in locations))
+    join_indexes(folder)

@@ -1,0 +1,1 @@
+"""Face detection, Fourier Lucas-Kanade tracking and mouth features."""

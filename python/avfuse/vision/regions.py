@@ -1,0 +1,66 @@
+"""The three ways to get a clip's mouths: tracking, the user's own boxes, or video that is already cropped."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from avfuse.arrays import Array, resample
+from avfuse.errors import AvfuseError
+from avfuse.io.media import Frame, read_frames
+from avfuse.io.text import read_lines
+from avfuse.vision.flk import Grid, Pose
+from avfuse.vision.tracker import MOUTH_HEIGHT, MOUTH_WIDTH, Mouth, Tracker, cut_mouth
+
+_BOX_GRID = Grid(0j, 1 / MOUTH_WIDTH, MOUTH_WIDTH, MOUTH_HEIGHT)
+
+
+def boxes_beside(video: Path) -> Path:
+    return video.with_suffix(".boxes")
+
+
+def read_boxes(path: Path) -> Array:
+    """Rows of frame, left, top, width and height, sorted by frame. A header line is allowed."""
+    rows: list[list[float]] = []
+    for count, (number, line) in enumerate(read_lines(path)):
+        fields = line.replace(",", " ").replace(";", " ").replace('"', " ").split()
+        if not fields or (count == 0 and fields[0].isalpha()):
+            continue
+        try:
+            rows.append([float(field) for field in fields])
+            if len(fields) != 5 or not np.isfinite(rows[-1]).all() or min(rows[-1][3:]) <= 0:
+                raise ValueError
+        except ValueError:
+            raise AvfuseError(f"{path}:{number}: expected five numbers: frame, left, top, width, height") from None
+    if not rows:
+        raise AvfuseError(f"{path} holds no boxes")
+    return np.array(sorted(rows))
+
+
+def _whole(frame: Frame) -> Mouth:
+    height, width = frame.image.shape
+    crop = cv2.resize(frame.image, (MOUTH_WIDTH, MOUTH_HEIGHT), interpolation=cv2.INTER_AREA)
+    return Mouth(frame.time, float(crop.std() > 1), complex(width - 1, height - 1) / 2, width, crop)
+
+
+def _boxed(video: Path, boxes: Array, start: float, end: float | None) -> Iterator[Mouth]:
+    for number, frame in enumerate(read_frames(video, end=end)):
+        if frame.time >= start:
+            left, top, width, height = resample(boxes[:, 1:], boxes[:, 0], np.array([number]))[0]
+            centre = complex((left + width / 2) * frame.stretch[0], (top + height / 2) * frame.stretch[1])
+            shifted = Frame(frame.time - start, frame.image, frame.stretch)
+            yield cut_mouth(shifted, Pose(centre, complex(width * frame.stretch[0])), _BOX_GRID, 1.0)
+
+
+@dataclass(frozen=True)
+class MouthFinder:
+    mode: str = "track"  # track, boxes or cropped
+    template: Array | None = None
+
+    def mouths(self, video: Path, start: float = 0.0, end: float | None = None) -> Iterator[Mouth]:
+        if self.mode == "boxes":
+            return _boxed(video, read_boxes(boxes_beside(video)), start, end)
+        frames = read_frames(video, start, end)
+        return map(_whole, frames) if self.mode == "cropped" else Tracker(self.template).track(frames)
