@@ -96,26 +96,30 @@ def _excerpt(noise: Noise, length: int, rate: int, random: np.random.Generator) 
     return np.asarray(_filtered(white, gains) * envelope, np.float32)
 
 
-def degrade(samples: Array, rate: int, condition: Condition, key: str) -> Array:
-    """The utterance `key` under `condition`. The same arguments always give the same samples."""
-    heard = samples != 0
-    if not condition.noises or not heard.any():
-        return samples
-    random = generator(condition.seed, key, [noise.name for noise in condition.noises], condition.snr)
-    kind, speed = (
-        condition.noises[random.integers(len(condition.noises))],
-        1.25 ** random.uniform(-1, 1) if condition.warp else 1,
+def draw_noise(length: int, rate: int, condition: Condition, key: str) -> tuple[Array, np.random.Generator]:
+    """The noise for utterance `key`, if its speech has a power of 1; and the generator, for further draws."""
+    random = generator(
+        condition.seed, key, [noise.name for noise in condition.noises], tuple(map(float, condition.snr))
     )
-    noise = _excerpt(kind, round(len(samples) * speed), rate, random)
+    kind = condition.noises[random.integers(len(condition.noises))]
+    speed = 1.25 ** random.uniform(-1, 1) if condition.warp else 1
+    noise = _excerpt(kind, math.ceil(length * speed), rate, random)
     if condition.warp:
-        noise = np.interp(np.arange(len(samples)) * speed, np.arange(len(noise)), noise).astype(np.float32)
+        noise = np.interp(np.arange(length) * speed, np.arange(len(noise)), noise).astype(np.float32)
         noise = _filtered(noise, random.normal(0, 4, 6))
-    ratio = np.square(samples).mean() / np.square(noise).mean() / 10 ** (random.uniform(*condition.snr) / 10)
-    noise = noise * np.float32(math.sqrt(ratio))
+    noise = noise * np.float32((np.square(noise).mean() * 10 ** (random.uniform(*condition.snr) / 10)) ** -0.5)
     if random.random() < condition.bursts:
         middle, half = random.uniform(0.2, 0.8), random.uniform(0.05, 0.35)
-        noise *= 1.5 * (np.abs(np.linspace(0, 1, len(noise), dtype=np.float32) - middle) < half)
-    mixed = samples + noise
+        noise *= 1.5 * (np.abs(np.linspace(0, 1, length, dtype=np.float32) - middle) < half)
+    return noise, random
+
+
+def degrade(samples: Array, rate: int, condition: Condition, key: str) -> Array:
+    """The utterance `key` under `condition`. The same arguments always give the same samples."""
+    if not condition.noises or not samples.any():
+        return samples
+    noise, random = draw_noise(len(samples), rate, condition, key)
+    mixed = samples + noise * np.sqrt(np.square(samples).mean())
     if random.random() < condition.channel:
         mixed = _filtered(mixed, random.normal(0, 3, 6), min(1.0, random.choice([7600, rate]) / rate))
     return np.asarray(mixed, np.float32)

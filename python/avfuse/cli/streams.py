@@ -79,7 +79,7 @@ def sweep(options: argparse.Namespace) -> None:
     """Print the word error rate of two streams at each weight of the first."""
     from avfuse.io.text import read_table, words_of
     from avfuse.lang.lang import read_symbols
-    from avfuse.scoring.words import word_errors
+    from avfuse.scoring.lattices import word_error_rate
 
     if max(options.weights) > 1:
         raise AvfuseError("--weights are the first stream's, from 0 to 1")
@@ -88,10 +88,8 @@ def sweep(options: argparse.Namespace) -> None:
     paths = _streams(options).sweep(options.model, _search(options), options.weights)
     print("weight\twer")
     for weight, found in zip(options.weights, paths, strict=True):
-        errors = word_errors(
-            list(text.values()), [[names.get(word, "") for word in found.get(key, ())] for key in text]
-        )
-        print(f"{weight:g}\t{100 * errors.sum() / max(sum(map(len, text.values())), 1):.2f}")
+        words = {key: [names.get(word, "") for word in path] for key, path in found.items()}
+        print(f"{weight:g}\t{word_error_rate(text, words):.2f}")
 
 
 def _inputs(parser: argparse.ArgumentParser, search: bool) -> argparse.ArgumentParser:
@@ -102,7 +100,7 @@ def _inputs(parser: argparse.ArgumentParser, search: bool) -> argparse.ArgumentP
         "--likes", nargs=1, action="append", dest="inputs", metavar="LIKES-RSPEC", help="a stream of ready scores"
     )
     if search:
-        for name, default in (("beam", 16.0), ("lattice-beam", 5.0), ("max-active", 7000), ("acoustic-scale", 0.1)):
+        for name, default in (("beam", 16.0), ("lattice-beam", 3.0), ("max-active", 7000), ("acoustic-scale", 0.1)):
             parser.add_argument(
                 f"--{name}", type=type(default), default=default, metavar="N", help=f"default: {default}"
             )

@@ -18,11 +18,11 @@ def training_graphs(hmm: Path, lang: Lang, text: Mapping[str, Sequence[str]], *o
 
 
 def force_align(
-    hmm: Path, graphs: Path, scores: Iterable[Entry], loop_scale: float = 0.1, beam: float = 30
+    hmm: Path, graphs: Path, scores: Iterable[Entry], loop_scale: float = 0.1, beam: float = 15
 ) -> dict[str, Array]:
     """Each key's transition ids, one per frame. A key that does not fit its transcript is absent."""
     scales = [f"--acoustic-scale={ACOUSTIC_SCALE}", "--transition-scale=1", f"--self-loop-scale={loop_scale}"]
-    beams = [f"--beam={beam}", f"--retry-beam={10 * beam}"]
-    command = ["align-compiled-mapped", *scales, *beams, hmm / "final.mdl", f"ark:{graphs}", "ark:-", "ark:-"]
+    beams = [f"--beam={beam}", f"--retry-beam={20 * beam}"]
+    command = ["align-compiled-mapped", *scales, *beams, hmm / "final.mdl", f"ark,o:{graphs}", "ark:-", "ark:-"]
     with programs.stream(command, feed=ark_bytes(scores), tolerate=True) as output:
         return dict(read_stream(output, "align-compiled-mapped"))

@@ -20,7 +20,7 @@ _WIDENINGS = (1, 2, 5)
 class Search:
     graph: Path  # a folder from `make_graph`, or an FST file
     beam: float = 16.0
-    lattice_beam: float = 5.0
+    lattice_beam: float = 3.0
     max_active: int = 7000
     acoustic_scale: float = 0.1
 

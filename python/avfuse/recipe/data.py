@@ -118,14 +118,14 @@ class Data:
         )
         return Condition(noises, snr, 1000 * self._settings.seed + seed, bursts, channel=0.15, warp=recorded)
 
+    def noisy_copies(self, count: int) -> list[Condition]:
+        """Every fourth has generated noise, against kinds that were never recorded."""
+        return [self._varied(n % 4 != 3, (-5, 15), n + 1, 0.15) for n in range(count)]
+
     def training(self, front: str = OWN, copies: int | None = None) -> list[Source]:
-        """The clean training set, then its noisy copies. Every fourth has generated noise, for kinds never recorded."""
-        count = self._settings.noisy_copies if copies is None else copies
-        conditions = [self._varied(n % 4 != 3, (-5, 15), n + 1, 0.15) for n in range(count)]
-        return [
-            self.source("train", front=front),
-            *(self.source("train", c, f"copy{n}", front) for n, c in enumerate(conditions, 1)),
-        ]
+        """The clean training set, then its noisy copies."""
+        conditions = [Condition(), *self.noisy_copies(self._settings.noisy_copies if copies is None else copies)]
+        return [self.source("train", each, f"copy{n}" if n else "", front) for n, each in enumerate(conditions)]
 
     def _altered(self, name: str, number: int, faulty: bool) -> Path:
         """Features from elsewhere have no pictures to alter."""

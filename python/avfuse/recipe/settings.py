@@ -91,7 +91,7 @@ class Settings:
         (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1), "audio weights to tune over", most=1
     )
     beams: tuple[float, ...] = _setting((16,), "search beam; of several, the tune set chooses", least=1)
-    lattice_beam: float = _setting(5.0, "lattice beam", least=0.1)
+    lattice_beam: float = _setting(3.0, "lattice beam", least=0.1)
     grammar_scales: tuple[float, ...] = _setting((6, 8, 10, 13, 17, 22), "grammar scales to tune over", least=0.1)
     penalties: tuple[float, ...] = _setting((-1, 0, 1, 2, 4), "word insertion penalties to tune over", least=-100)
     tune_for: str = _setting("wer", "what tuning optimises", "wer", "phone_acc")

@@ -14,7 +14,7 @@ from avfuse.recipe.evaluation import Entry, Evaluator
 from avfuse.recipe.settings import Settings
 from avfuse.steps.adapt import adapt_audio, reestimate
 from avfuse.steps.align import align
-from avfuse.steps.fuse import Fusing, project_lips, train_visual
+from avfuse.steps.fuse import Fusing, project_view, train_visual
 from avfuse.steps.source import Source
 from avfuse.steps.train import Schedule, train_monophones, train_triphones, trained_system
 
@@ -106,7 +106,7 @@ class Trainer:
             VIDEO, left=context, right=context, step=step, nearest=settings.nearest_frame, offset=settings.visual_offset
         )
         inputs = (entry.system.hmm, entry.system.lang, self.alignments(entry), self._data.visual_training(entry.front))
-        return self._step(f"exp/lda_{entry.name}", project_lips, *inputs, view, self._fusing())
+        return self._step(f"exp/lda_{entry.name}", project_view, *inputs, view, self._fusing())
 
     def fused(self, name: str, audio: Entry) -> Entry:
         """The audio model with a visual GMM appended to each state."""
@@ -152,6 +152,7 @@ class Trainer:
             f"exp/networks_{entry.name}",
             train_networks,
             system.hmm,
+            system.lang,
             self.alignments(audio),
             sources,
             epochs,

@@ -11,7 +11,7 @@ import numpy as np
 
 from avfuse.errors import AvfuseError
 from avfuse.io.tables import read_stream
-from avfuse.io.text import write_json, write_lines, write_table, write_tsv
+from avfuse.io.text import write_json, write_lines, write_table
 from avfuse.kaldi import programs
 from avfuse.lang.lang import compile_fst, write_symbols
 from avfuse.lang.lexicon import Lexicon
@@ -114,6 +114,37 @@ def write_alignments(path: Path, references: Text, found: Text) -> Counter[tuple
     return Counter(pair for each in pairs for pair in each)
 
 
+def score_phones(said: Text, found: Text) -> dict[str, Any]:
+    each = count_each(*_ordered(said, found))
+    low, high = interval(each[:, 1:].sum(axis=1), each[:, :3].sum(axis=1))
+    return {"phones": Counts(*each.sum(axis=0).tolist()).summary(), "phone_acc_interval": [100 - high, 100 - low]}
+
+
+def _spelled(text: Text, lexicon: Lexicon) -> Text:
+    return {key: spell(words, lexicon) for key, words in text.items()}
+
+
+def word_error_rate(text: Text, found: Text) -> float:
+    return 100 * int(word_errors(*_ordered(text, found)).sum()) / max(sum(map(len, text.values())), 1)
+
+
+def measure(text: Text, found: Text, lexicon: Lexicon) -> dict[str, float]:
+    """Word error rate and phone accuracy alone, in percent, for tuning."""
+    phones = count_all(*_ordered(_spelled(text, lexicon), _spelled(found, lexicon)))
+    return {"wer": word_error_rate(text, found), "phone_acc": phones.accuracy}
+
+
+def score_hypotheses(text: Text, found: Text, lexicon: Lexicon) -> dict[str, Any]:
+    """Word error rate and phone counts, each with its confidence interval."""
+    errors, lengths = word_errors(*_ordered(text, found)), np.array([len(each) for each in text.values()])
+    words = {
+        "words": int(lengths.sum()),
+        "wer": word_error_rate(text, found),
+        "wer_interval": interval(errors, lengths),
+    }
+    return words | score_phones(_spelled(text, lexicon), _spelled(found, lexicon))
+
+
 def score_lattices(
     folder: Path,
     lattices: bytes,
@@ -127,38 +158,25 @@ def score_lattices(
 
     With `of_phones` the lattices' labels are phones already, and there are no word scores.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    said = {key: spell(words, lexicon) for key, words in text.items()}
-    words = best_words(lattices, names, scales)
-    if words and not words.keys() & text.keys():
+    said, found = _spelled(text, lexicon), best_words(lattices, names, scales)
+    if found and not found.keys() & text.keys():
         raise AvfuseError("no utterance of the lattices is in the reference text")
-    phones = words if of_phones else {key: spell(each, lexicon) for key, each in words.items()}
+    write_table(folder / "hyp.txt", {key: " ".join(found.get(key, ())) for key in text})
     scaled = lattices and programs.pipeline(*_rescale(scales), feed=[lattices])
     phone_lattices, phone_names = (scaled, dict(names)) if of_phones else expand_to_phones(scaled, names, lexicon)
     (folder / "phone_lat.gz").write_bytes(gzip.compress(phone_lattices, 1, mtime=0))
     write_symbols(folder / "phones.txt", {name: number for number, name in phone_names.items()})
-    write_table(folder / "hyp.txt", {key: " ".join(words.get(key, ())) for key in text})
-    each = count_each(*_ordered(said, phones))
-    confusions = write_alignments(folder / "phones.ali", said, phones)
-    low, high = interval(each[:, 1:].sum(axis=1), each[:, :3].sum(axis=1))
-    scores: dict[str, Any] = {
-        "undecoded": sorted(text.keys() - words.keys()),
-        "phones": Counts(*each.sum(axis=0).tolist()).summary(),
-        "phone_acc_interval": [100 - high, 100 - low],
+    confusions = write_alignments(folder / "phones.ali", said, found if of_phones else _spelled(found, lexicon))
+    if of_phones:
+        scores = score_phones(said, found)
+    else:
+        write_alignments(folder / "words.ali", text, found)
+        oracle = word_error_rate(text, oracle_paths(lattices, names, text))
+        scores = score_hypotheses(text, found, lexicon) | {"oracle_wer": oracle}
+    scores |= {
         "oracle_phone_acc": count_all(*_ordered(said, oracle_paths(phone_lattices, phone_names, said))).accuracy,
+        "undecoded": sorted(text.keys() - found.keys()),
         "confusions": [[*pair, count] for pair, count in sorted(confusions.items())],
     }
-    if not of_phones:
-        write_alignments(folder / "words.ali", text, words)
-        errors, lengths = word_errors(*_ordered(text, words)), np.array([len(each) for each in text.values()])
-        rows = zip(text, lengths, errors, *each.T, strict=True)
-        write_tsv(folder / "utterances.tsv", ["utterance", "words", "word_errors", "H", "D", "S", "I"], rows)
-        oracle, total = word_errors(*_ordered(text, oracle_paths(lattices, names, text))), max(int(lengths.sum()), 1)
-        scores |= {
-            "words": int(lengths.sum()),
-            "wer": 100 * errors.sum() / total,
-            "wer_interval": interval(errors, lengths),
-            "oracle_wer": 100 * oracle.sum() / total,
-        }
     write_json(folder / "scores.json", scores)
     return scores

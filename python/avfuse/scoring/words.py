@@ -28,7 +28,7 @@ def word_errors(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> A
 
 def interval(errors: Array, totals: Array) -> tuple[float, float]:
     """The 95% bootstrap interval, over utterances, of 100 x sum(errors) / sum(totals)."""
-    random = generator("bootstrap")
-    draws = (random.integers(len(errors), size=len(errors)) for _ in range(_RESAMPLES))
-    low, high = np.percentile([100 * errors[draw].sum() / max(totals[draw].sum(), 1) for draw in draws], [2.5, 97.5])
+    kinds, counts = np.unique(np.column_stack([errors, totals]), axis=0, return_counts=True)
+    sums = generator("bootstrap").multinomial(len(errors), counts / len(errors), _RESAMPLES) @ kinds
+    low, high = np.percentile(100 * sums[:, 0] / np.maximum(sums[:, 1], 1), [2.5, 97.5])
     return float(low), float(high)

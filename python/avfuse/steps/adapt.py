@@ -19,7 +19,7 @@ from avfuse.lang.lang import Lang
 from avfuse.models.mdl import replace_transitions
 from avfuse.models.streams import GMM, copy_stream, details_of, is_speaker_adapted, save_stream, views_of
 from avfuse.models.views import VIDEO, composed
-from avfuse.steps.align import align_shard, alignment_path, fused_scores, tidy
+from avfuse.steps.align import align_all, align_shards, alignment_path, fused_scores, tidy
 from avfuse.steps.estimate import Pass, aligned
 from avfuse.steps.fuse import map_adapt
 from avfuse.steps.source import Source
@@ -59,9 +59,9 @@ def adapt_audio(folder: Path, system: System, sources: Sequence[Source], fmllr: 
     _copy_for_training(folder, system.hmm)
     model, prior, data = folder / "final.mdl", folder / "prior", Pass(sources, folder)
     shutil.copyfile(model, prior)
-    realign = partial(align_shard, folder, trained_system(folder, system.lang), sources[0])
+    realign = partial(align_shards, folder, trained_system(folder, system.lang), sources[0])
     if fmllr:
-        run_tasks(folder, "align", [partial(realign, shard) for shard in sources[0].shards])
+        align_all(folder, trained_system(folder, system.lang), sources[0])
         _global_fmllr(folder, data)
     for iteration in range(_MAP_ITERATIONS if relevance is not None else 0):
         map_adapt(folder, prior, data.statistics(folder, f"map.{iteration}", before=realign), relevance or 1e-3, "mvw")
@@ -96,7 +96,7 @@ def reestimate(folder: Path, system: System, sources: Sequence[Source], whole: b
     (_copy_for_training if whole else copy_stream)(folder, audio)
     copy_stream(folder / VIDEO, video)
     fused, shards = replace(system, audio=alone(audio), video=alone(video)), sources[0].shards
-    run_tasks(folder, "align", [partial(align_shard, folder, fused, sources[0], shard, 0.5) for shard in shards])
+    align_all(folder, fused, sources[0], 0.5)
     if whole:
         run_tasks(
             folder, "posteriors", [partial(_posteriors, folder, fused, sources[0], shard, 0.5) for shard in shards]

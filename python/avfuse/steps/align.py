@@ -33,19 +33,24 @@ def fused_scores(fuser: Fuser, observations: Sequence[Observation], weight: floa
             yield observation.key, fuser.fuse(evidence, weight)
 
 
-def align_shard(folder: Path, system: System, source: Source, shard: int, weight: float = 1.0) -> list[str]:
-    """Write the shard's alignments into `folder`, and return the keys that failed. Its graphs are kept for next time."""
-    fuser, graphs = Fuser(system), folder / f"graphs.{shard}.ark"
-    observations = source.read(shard, fuser.needs_crops)
+def align_shards(folder: Path, system: System, source: Source, shards: Sequence[int], weight: float = 1.0) -> list[str]:
+    """Write the shards' alignments into `folder`, and return the keys that failed. The graphs are kept for reuse."""
+    fuser, graphs = Fuser(system), folder / f"graphs.{shards[0]}.ark"
+    keys = {shard: source.keys(shard) for shard in shards}
     if not graphs.exists():
         text = read_words(source.data)
-        graphs.write_bytes(
-            training_graphs(system.hmm, Lang(system.lang), {each.key: text[each.key] for each in observations})
-        )
-    loop_scale = details_of(system.hmm).get("loop_scale", 0.1)
-    alignments = force_align(system.hmm, graphs, fused_scores(fuser, observations, weight), loop_scale)
-    write_ark(alignment_path(folder, shard), alignments.items())
-    return [each.key for each in observations if each.key not in alignments]
+        own = {key: text[key] for shard in shards for key in keys[shard]}
+        graphs.write_bytes(training_graphs(system.hmm, Lang(system.lang), own))
+    scores = (entry for n in shards for entry in fused_scores(fuser, source.read(n, fuser.needs_crops), weight))
+    alignments = force_align(system.hmm, graphs, scores, details_of(system.hmm).get("loop_scale", 0.1))
+    for shard in shards:
+        write_ark(alignment_path(folder, shard), ((key, alignments[key]) for key in keys[shard] if key in alignments))
+    return [key for shard in shards for key in keys[shard] if key not in alignments]
+
+
+def align_all(folder: Path, system: System, source: Source, weight: float = 1.0) -> list[str]:
+    tasks = [partial(align_shards, folder, system, source, group, weight) for group in source.groups]
+    return sorted(key for keys in run_tasks(folder, "align", tasks) for key in keys)
 
 
 def tidy(folder: Path) -> None:
@@ -55,8 +60,7 @@ def tidy(folder: Path) -> None:
 
 def align(folder: Path, system: System, source: Source, weight: float = 1.0) -> None:
     """`ali.N.ark`, and `missing.txt`: the utterances that could not be aligned."""
-    tasks = [partial(align_shard, folder, system, source, shard, weight) for shard in source.shards]
-    failed = [key for keys in run_tasks(folder, "align", tasks) for key in keys]
+    failed = align_all(folder, system, source, weight)
     if len(failed) == len(read_words(source.data)):
         raise AvfuseError(f"no utterance of {source.data} could be aligned with its transcript")
     write_lines(folder / "missing.txt", failed)

@@ -1,7 +1,7 @@
 """Decoding a set under several conditions at once, so that what they share, the video, is scored once."""
 
 import gzip
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,9 +16,7 @@ from avfuse.io.text import write_json
 from avfuse.jobs.runner import run_tasks
 from avfuse.lang.lang import read_symbols
 from avfuse.lang.lexicon import Lexicon
-from avfuse.scoring.counts import Tokens, count_all
-from avfuse.scoring.lattices import spell
-from avfuse.scoring.words import word_errors
+from avfuse.scoring.lattices import measure
 from avfuse.steps.source import Source
 
 _MOST_KEPT = 30_000_000  # video log-likelihoods kept from one condition for the next
@@ -81,16 +79,6 @@ def decode(folder: Path, system: System, search: Search, sources: Sequence[Sourc
 
 def _sweep_shard(system: System, search: Search, trials: Trials, shard: int) -> dict[str, Array]:
     return best_paths(system.hmm / "final.mdl", search, _Scores(system, search.graph, trials, shard))
-
-
-def measure(text: Mapping[str, Tokens], found: Mapping[str, Tokens], lexicon: Lexicon) -> dict[str, float]:
-    """Word error rate and phone accuracy, in percent."""
-    said, heard = list(text.values()), [found.get(key, ()) for key in text]
-    phones = count_all([spell(each, lexicon) for each in said], [spell(each, lexicon) for each in heard])
-    return {
-        "wer": 100 * int(word_errors(said, heard).sum()) / max(sum(map(len, said)), 1),
-        "phone_acc": phones.accuracy,
-    }
 
 
 def sweep(folder: Path, system: System, search: Search, trials: Trials, lexicon: Lexicon) -> None:

@@ -20,7 +20,6 @@ from avfuse.models.views import AUDIO, VIDEO, Observation, View, composed, featu
 from avfuse.steps.align import read_alignments
 from avfuse.steps.source import Source
 
-_GROUPS = 12  # shards are gathered into at most this many tasks, each of which returns one set of statistics
 _LDA_ROWS = 4000
 
 
@@ -42,10 +41,6 @@ def aligned(
                 yield each, known[each.key]
 
 
-def shard_groups(source: Source) -> list[Sequence[int]]:
-    return [source.shards[first::_GROUPS] for first in range(min(_GROUPS, len(source.shards)))]
-
-
 @dataclass(frozen=True)
 class Pass:
     """Training data: copies of one set, which share one alignment."""
@@ -65,10 +60,10 @@ class Pass:
         command: Sequence[object],
         labels: str,
         shards: Sequence[int],
-        before: Callable[[int], object] | None,
+        before: Callable[[Sequence[int]], object] | None,
     ) -> None:
-        for shard in shards if before else ():
-            before(shard)  # type: ignore[misc]
+        if before:
+            before(shards)
         name = "post" if labels == "soft" else "ali"
         table = b"".join((self.alignments / f"{name}.{shard}.ark").read_bytes() for shard in shards)
         with programs.scratch() as folder:
@@ -85,19 +80,19 @@ class Pass:
         name: str,
         command: Sequence[object],
         labels: str = "ali",
-        before: Callable[[int], object] | None = None,
+        before: Callable[[Sequence[int]], object] | None = None,
     ) -> list[Path]:
         """Run `command FEATURES LABELS STATISTICS` over the data, as the stream sees it, and return the files.
 
         `labels` is `ali` (alignments), `post` (the same as posteriors) or `soft` (posteriors from `post.N.ark`).
-        `before` is called on each shard first, in the same job.
+        `before` is called with each task's shards first.
         """
-        groups = shard_groups(self.sources[0])
+        groups = self.sources[0].groups
         run_tasks(stream, name, [partial(self._accumulate, stream, command, labels, group, before) for group in groups])
         return [stream / f"{group[0]}.acc" for group in groups]
 
     def statistics(
-        self, stream: Path, name: str, soft: bool = False, before: Callable[[int], object] | None = None
+        self, stream: Path, name: str, soft: bool = False, before: Callable[[Sequence[int]], object] | None = None
     ) -> bytes:
         """The summed GMM and transition statistics of the stream's current model."""
         command = ["gmm-acc-stats" if soft else "gmm-acc-stats-ali", stream / "final.mdl"]
@@ -111,7 +106,7 @@ class Pass:
     def background(self, stream: Path, gmm: bytes) -> bytes:
         """One GMM re-estimated on every frame of the first copy, whatever its state. It is kept as `final.dubm`."""
         (stream / "final.dubm").write_bytes(gmm)
-        first, groups = replace(self, sources=self.sources[:1]), shard_groups(self.sources[0])
+        first, groups = replace(self, sources=self.sources[:1]), self.sources[0].groups
         run_tasks(stream, "background", [partial(first._global_statistics, stream, group) for group in groups])
         statistics = summed("gmm-global-sum-accs", [stream / f"{group[0]}.acc" for group in groups])
         gmm = programs.run("gmm-global-est", stream / "final.dubm", "-", "-", feed=[statistics])
@@ -150,7 +145,7 @@ class Pass:
         self, folder: Path, view: View, classes: Array, quiet: Array, dimension: int, shrinkage: float = 0.0
     ) -> View:
         """The view, projected by LDA. `classes` and `quiet` give each transition id's class, and whether it is silence."""
-        tasks = [partial(self._scatter, view, classes, quiet, group) for group in shard_groups(self.sources[0])]
+        tasks = [partial(self._scatter, view, classes, quiet, group) for group in self.sources[0].groups]
         parts = [part for part in run_tasks(folder, f"lda_{view.modality}", tasks) if part]
         if not parts:
             raise AvfuseError(f"no training utterance has both an alignment and usable {view.modality}")

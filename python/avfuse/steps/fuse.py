@@ -33,10 +33,10 @@ def map_adapt(stream: Path, prior: Path, statistics: bytes, relevance: float, up
     (stream / "final.mdl").write_bytes(programs.run("gmm-est-map", *options, prior, "-", "-", feed=[statistics]))
 
 
-def project_lips(
+def project_view(
     folder: Path, hmm: Path, lang: Path, alignments: Path, sources: Sequence[Source], view: View, fusing: Fusing
 ) -> None:
-    """A stream's view alone: spliced visual features, projected by LDA on the aligned states."""
+    """A stream's view alone: spliced features, projected by LDA on the aligned states."""
     data = Pass(sources, alignments)
     save_stream(folder, [data.with_lda(folder, view, *state_classes(hmm, lang), fusing.dimension, fusing.shrinkage)])
 

@@ -11,8 +11,7 @@ from avfuse.jobs.runner import run_tasks
 from avfuse.lang.lang import Lang
 from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.counts import count_all
-from avfuse.scoring.lattices import Scales, best_words, read_lattices, score_lattices, spell
-from avfuse.steps.decode import measure
+from avfuse.scoring.lattices import Scales, best_words, measure, read_lattices, score_lattices, spell
 
 
 def _conditions(decoded: Path) -> list[str]:

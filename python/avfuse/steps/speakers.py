@@ -15,7 +15,7 @@ from avfuse.io.text import read_table
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi import programs
 from avfuse.models.streams import views_of
-from avfuse.steps.align import align_shard, alignment_path, fused_scores, read_alignments, tidy
+from avfuse.steps.align import align_all, alignment_path, fused_scores, read_alignments, tidy
 from avfuse.steps.estimate import aligned
 from avfuse.steps.source import Source
 from avfuse.steps.train import state_classes
@@ -49,10 +49,12 @@ def _first_pass(folder: Path, system: System, search: Search, source: Source, sh
 
 def estimate_speakers(folder: Path, system: System, search: Search | None, source: Source) -> None:
     """`trans.N.ark`: each utterance's speaker's transform. Without a `search`, the transcripts guide the first pass."""
-    first = (
-        partial(_first_pass, folder, system, search, source) if search else partial(align_shard, folder, system, source)
-    )
-    run_tasks(folder, "first_pass", [partial(first, shard) for shard in source.shards])
+    if search:
+        run_tasks(
+            folder, "first_pass", [partial(_first_pass, folder, system, search, source, n) for n in source.shards]
+        )
+    else:
+        align_all(folder, system, source)
     tidy(folder)
     speakers, (view,) = read_table(source.data / "utt2spk"), views_of(system.hmm)
     quiet = state_classes(system.hmm, system.lang)[1]

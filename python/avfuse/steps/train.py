@@ -23,7 +23,7 @@ from avfuse.lang.lexicon import UNKNOWN
 from avfuse.models.mdl import Transitions, read_transitions
 from avfuse.models.streams import save_stream
 from avfuse.models.views import VIDEO, Observation, View
-from avfuse.steps.align import align_shard, alignment_path, tidy
+from avfuse.steps.align import align_shards, alignment_path, tidy
 from avfuse.steps.estimate import Pass, summed
 from avfuse.steps.source import Source
 
@@ -39,6 +39,7 @@ class Schedule:
     mllt: Sequence[int] = ()  # the iterations that update the MLLT rotation
     weight: float = 1.0  # of the first stream against the second, in realignment
     least_frames: float = 20  # per Gaussian
+    least_variance: float = 0.001
 
 
 def topology(phones: PhoneSet, states: int, silence_states: int = _SILENCE_STATES) -> str:
@@ -138,7 +139,7 @@ def trained_system(folder: Path, lang: Path) -> System:
 def _iterate(folder: Path, lang: Path, sources: Sequence[Source], schedule: Schedule) -> None:
     system, data = trained_system(folder, lang), Pass(sources, folder)
     pdfs = tree_info(folder / "tree")["num-pdfs"]
-    realign = partial(align_shard, folder, system, sources[0], weight=schedule.weight)
+    realign = partial(align_shards, folder, system, sources[0], weight=schedule.weight)
     for iteration in range(1, schedule.iterations + 1):
         if iteration in schedule.mllt:
             data.update_mllt(folder, f"mllt.{iteration}")
@@ -146,6 +147,8 @@ def _iterate(folder: Path, lang: Path, sources: Sequence[Source], schedule: Sche
         options = [
             f"--mix-up={round(gaussians) if iteration < schedule.iterations else 0}",
             f"--power={0 if schedule.even else 0.25}",
+            f"--min-variance={schedule.least_variance}",
+            "--perturb-factor=0.2",  # as HTK splits: Kaldi's own small nudge needs far more iterations
             f"--min-count={schedule.least_frames}",
             f"--min-gaussian-occupancy={schedule.least_frames / 2}",
         ]

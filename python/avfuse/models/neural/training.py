@@ -1,0 +1,96 @@
+"""Training a network on state alignments, with the augmentation that a small corpus needs."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch.nn import functional
+
+from avfuse.arrays import Array
+from avfuse.kaldi.programs import log
+from avfuse.models.neural.network import Network, device, network_frames
+from avfuse.models.views import AUDIO
+
+_BATCH = 8
+_STEPS = 44  # network frames per training excerpt
+_RATE, _DECAY, _SMOOTHING = 3e-3, 0.1, 0.05
+_MIXING = 0.15  # of the beta distribution that blends two excerpts and their targets (mixup, Zhang et al. 2018)
+
+
+@dataclass(frozen=True)
+class Example:
+    rows: Array  # pictures or feature vectors
+    stamps: Array  # their times
+    times: Array  # of the HMM frames
+    states: Array
+    speech: tuple[int, int]  # the HMM frames from the first word to the last
+
+
+def _warped(pictures: Array, random: np.random.Generator) -> Array:
+    """All pictures through one random similarity, at a random contrast."""
+    height, width = pictures.shape[1:]
+    warp = cv2.getRotationMatrix2D((width / 2, height / 2), random.normal(0, 2.5), 1 + random.normal(0, 0.04))
+    warp[:, 2] += random.normal(0, 1.0, 2)
+    warped = np.array(
+        [cv2.warpAffine(picture, warp, (width, height), borderMode=cv2.BORDER_REPLICATE) for picture in pictures]
+    )
+    return np.asarray(warped * np.float32(math.exp(random.normal(0, 0.15))))
+
+
+def _excerpt(example: Example, spanned: int, modality: str, random: np.random.Generator) -> tuple[Array, Array]:
+    """A stretch around the speech, at a random speed, with a few frames blanked."""
+    length, speed = _STEPS * spanned, math.exp(random.uniform(-0.18, 0.18))
+    first, last = example.speech
+    slack = max(last - first - length * speed, 0) / 2 + length / 6
+    middle = (
+        (first + last) / 2 + random.uniform(-slack, slack)
+        if random.random() < 0.85
+        else random.uniform(0, len(example.times))
+    )
+    places = middle + speed * (np.arange(length) - length / 2)
+    times = np.interp(places, np.arange(len(example.times)), example.times)
+    frames = network_frames(example.rows.astype(np.float32), example.stamps, times, spanned, modality)
+    if frames.ndim == 3:
+        frames = _warped(frames, random)
+    for _ in range(2):
+        start = random.integers(_STEPS)
+        frames[start : start + random.integers(2 if modality == AUDIO else 3)] = 0
+    return frames, example.states[np.rint(places).astype(int).clip(0, len(example.states) - 1)]
+
+
+def fit(
+    network: Network,
+    epochs: Callable[[int], Iterator[Sequence[Example]]],
+    count: int,
+    total: int,
+    modality: str,
+    random: np.random.Generator,
+) -> None:
+    """`epochs(n)` gives epoch n's examples, in groups that fit in memory; there are `total` in each of `count` epochs."""
+    network.to(device()).train()
+    optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
+    for epoch in range(count):
+        losses, done = [], 0
+        for examples in epochs(epoch):
+            for chosen in np.array_split(random.permutation(len(examples)), -(-len(examples) // _BATCH)):
+                done += len(chosen)
+                progress = (epoch + done / total) / count
+                optimiser.param_groups[0]["lr"] = _RATE * min(
+                    progress / 0.05, 0.51 + 0.5 * math.cos(math.pi * progress)
+                )
+                excerpts = [_excerpt(examples[n], network.spanned, modality, random) for n in chosen]
+                frames, states = (
+                    torch.from_numpy(np.array(column)).to(device()) for column in zip(*excerpts, strict=True)
+                )
+                share = float(random.beta(_MIXING, _MIXING))
+                logs = network(torch.lerp(frames.roll(1, 0), frames, share)).flatten(0, 1).log_softmax(-1)
+                own, other = (functional.nll_loss(logs, targets.flatten()) for targets in (states, states.roll(1, 0)))
+                loss = (1 - _SMOOTHING) * (share * own + (1 - share) * other) - _SMOOTHING * logs.mean()
+                optimiser.zero_grad()
+                torch.autograd.backward(loss)
+                optimiser.step()
+                losses.append(loss.item())
+        log.info("epoch %d of %d: loss %.3f", epoch + 1, count, np.mean(losses))
