@@ -27,7 +27,7 @@ def unstressed(phone: str) -> str:
 
 def _entry(word: str, rest: str) -> tuple[str, tuple[str, ...]]:
     """CMUdict's `word(2)` and comments, and the probabilities of Kaldi's and MFA's lexicons, are passed over."""
-    phones = unicodedata.normalize("NFC", rest).split(" #")[0].split()
+    phones = re.split(r"\s#", unicodedata.normalize("NFC", rest))[0].split()
     while len(phones) > 1 and re.fullmatch(r"\d*\.\d+(e-?\d+)?|1", phones[0]):
         del phones[0]
     return words_of(re.sub(r"(?<=.)\(\d+\)$", "", word))[0], tuple(phones)

@@ -40,4 +40,13 @@ def find_mouth(face: Array, grid: Grid) -> complex:
     offset = u - _USUAL_MOUTH
     evidence = np.maximum(skin - lips, 1e-3) * np.exp(-0.5 * ((offset.real / 0.05) ** 2 + (offset.imag / 0.05) ** 2))
     weights = evidence**3
-    return complex((weights * u).sum() / weights.sum())
+    rough = complex((weights * u).sum() / weights.sum())
+    # Across, the darkest point may lie anywhere along the lips, so the middle of their whole line is taken.
+    lines = np.abs(np.gradient(cv2.GaussianBlur(image, (0, 0), 0.8), axis=0))
+    profile = (lines * np.exp(-0.5 * ((u.imag - rough.imag) / 0.04) ** 2)).sum(axis=0)
+    across = rough.real
+    for _ in range(5):
+        near = np.abs(u[0].real - across) < 0.2
+        along = np.sqrt(np.maximum(profile - profile[near].min(), 0)) * near + 1e-6
+        across = float(along @ u[0].real / along.sum())
+    return complex(across, rough.imag)

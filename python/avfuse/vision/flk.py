@@ -115,6 +115,8 @@ class Aligner:
                 break
             change, shift = complex(grow, turn) / gain, complex(x, y) / gain
             size = abs(shift) + 0.3 * abs(change)
+            if size < self._tolerance / 2:  # not moving at all keeps a still picture's crop still
+                break
             damping = min(1.0, 0.08 / (size + 1e-12))
             scale = pose.scale / (1 + change * damping)
             pose = Pose(pose.centre - scale * shift * damping, scale)

@@ -1,0 +1,110 @@
+"""Killed runs, full disks, stale results and rival runs."""
+
+import fcntl
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+
+import pytest
+from conftest import QUICK, run_folder
+
+from avfuse import AvfuseError
+from avfuse.jobs import work as work_module
+from avfuse.jobs.runner import run_tasks
+from avfuse.jobs.work import Work
+from avfuse.kaldi import programs
+
+COMPARED = ("results.tsv", "details.tsv", "model/audio1/final.mdl", "model/video1/final.mdl", "model/gate/gate.ark")
+
+
+def assert_same_results(work, other):
+    assert [(work / name).read_bytes() == (other / name).read_bytes() for name in COMPARED] == [True] * len(COMPARED)
+
+
+def start(corpus, work, **options):
+    command = [sys.executable, "-m", "avfuse", "run", "--corpus", "folder", "--data", corpus, "--work", work, *QUICK]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, **options)
+
+
+def test_twenty_kills_change_nothing(corpus, folder_work, tmp_path):
+    moments = random.Random(0)
+    for _ in range(20):
+        with start(corpus, tmp_path, start_new_session=True) as process:
+            for _ in range(moments.randint(1, 2)):  # let a step or two finish, then strike within the next
+                next((line for line in process.stderr if line.endswith(" s)\n")), None)
+            time.sleep(moments.uniform(0, 0.1))
+            assert process.poll() is None
+            moments.choice([os.kill, os.killpg])(process.pid, signal.SIGKILL)
+    run_folder(corpus, tmp_path)
+    assert_same_results(tmp_path, folder_work)
+
+
+def test_a_full_disk_is_reported_and_survived(corpus, folder_work, tmp_path):
+    for size in (30_000, 300_000):  # a limit on file size fails writes as a full disk does, and needs no root
+        limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+        assert "log:" in run_folder(corpus, tmp_path, fails=True, preexec_fn=limit).stderr
+    run_folder(corpus, tmp_path)
+    assert_same_results(tmp_path, folder_work)
+
+
+def test_two_runs_take_turns_and_changes_are_noticed(corpus, folder_work, tmp_path):
+    own, work = shutil.copytree(corpus, tmp_path / "corpus"), tmp_path / "work"
+    assert "is missing; run from --stage 0" in run_folder(own, work, "--stage", "4", fails=True).stderr
+    outcomes = [(process.communicate()[1], process.returncode) for process in [start(own, work), start(own, work)]]
+    assert any(status == 0 for _, status in outcomes)
+    assert any("another run" in messages for messages, _ in outcomes)
+    assert_same_results(work, folder_work)
+    assert " s)" not in run_folder(own, work).stderr
+    redone = run_folder(own, work, "--visual-mixtures", "1").stderr
+    assert ("exp/visual_fused" in redone, "exp/fused/score_test" in redone, "exp/tri_audio" in redone) == (
+        True,
+        True,
+        False,
+    )
+    assert "other inputs or options" in run_folder(own, work, "--stage", "7", fails=True).stderr
+    shutil.copyfile(own / "talker1/clip02.mp4", own / "talker1/clip01.mp4")
+    assert "data/video/" in run_folder(own, work, "--stop-stage", "2").stderr
+
+
+def test_a_step_reruns_when_its_output_is_lost_or_its_input_changes(tmp_path):
+    calls, source = [], tmp_path / "input"
+
+    def make(folder, path, number):
+        calls.append(number)
+        shutil.copyfile(path, folder / "copy")
+
+    for text, number, lose in (("a", 1, False), (None, 1, False), (None, 2, True), (None, 2, False), ("bb", 2, False)):
+        if text:
+            source.write_text(text)
+        folder = Work(tmp_path / "work").step("step", make, source, number)
+        if lose:
+            (folder / "copy").unlink()
+    assert calls == [1, 2, 2, 2]
+
+
+def test_somebody_elses_folder_is_never_emptied(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/precious").touch()
+    with pytest.raises(AvfuseError, match="did not write"):
+        Work(tmp_path).step("model", print)
+    assert (tmp_path / "model/precious").exists()
+
+
+def test_a_locked_folder_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(work_module, "_LOCK_WAIT", 1)
+    with (tmp_path / ".lock").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        with pytest.raises(AvfuseError, match="another run"), Work(tmp_path).locked():
+            pass
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_failed_job_names_its_log_and_cause(tmp_path):
+    with pytest.raises(AvfuseError, match=r"gmm-info failed.*nowhere\.mdl.*\n  log: .*log/try\.1\.log"):
+        run_tasks(tmp_path, "try", [partial(programs.run, "gmm-info", "nowhere.mdl")])
