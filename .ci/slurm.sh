@@ -4,7 +4,7 @@
 set -euo pipefail
 dir=$1
 
-if ! command -v slurmctld slurmd sbatch munged | wc -l | grep -qx 4; then
+if ! hash slurmctld slurmd sbatch munged 2>/dev/null; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq slurmctld slurmd slurm-client munge >/dev/null
 fi
@@ -45,7 +45,7 @@ export SLURM_CONF=$dir/slurm.conf
 unshare --uts sh -c 'hostname localhost && slurmctld && slurmd -N localhost'
 
 for _ in $(seq 60); do
-  if sinfo --noheader --format=%T 2>/dev/null | grep -qx idle; then exit 0; fi
+  if [ "$(sinfo --noheader --format=%T 2>/dev/null)" = idle ]; then exit 0; fi
   sleep 0.5
 done
 tail "$dir"/*.log >&2

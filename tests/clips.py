@@ -5,7 +5,6 @@ from fractions import Fraction
 import av
 import cv2
 import numpy as np
-
 from avfuse.arrays import generator
 from avfuse.corpora import demo
 from avfuse.io.media import change_rate
@@ -22,7 +21,7 @@ def write_clip(
     path, pictures, samples, *, fps=25, times=None, video="libx264", audio="aac", pixels="yuv420p", rate=16000,
     layout="mono", delay=0.0, aspect=None, rotation=0, options=None,
 ):  # fmt: skip
-    """`pictures` are at 25 frames a second, and are shown at `times` (default: `fps`). The sound starts `delay` late."""
+    """`pictures` (25 a second) are shown at `times` (default: `fps`). The sound starts `delay` late."""
     with av.open(str(path), "w", options=options or {}) as container:
         if pictures is not None:
             picture_stream = container.add_stream(video, Fraction(fps))

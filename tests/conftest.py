@@ -1,16 +1,16 @@
 """Shared fixtures: the command line, real data where it is present, and one small trained model."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
-from hypothesis import HealthCheck, settings
-
 from avfuse.corpora import demo
 from avfuse.kaldi.install import search_path
+from filelock import FileLock
+from hypothesis import HealthCheck, settings
 
 os.environ["PATH"] = search_path()
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -20,11 +20,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # The smallest settings that still exercise every step.
-QUICK = (
-    "--snrs 0 --noisy-copies 1 --iterations 4 --leaves 80 --triphone-mixtures 2 --visual-context 1 --visual-lda 12 "
-    "--visual-mixtures 2 --visual-copies 0 --visual-mllt 0 --weights 0.2,0.5,0.8 --grammar-scales 10 --penalties 0 "
-    "--compare false"
-).split()
+QUICK = shlex.split("""
+    --snrs 0 --noisy-copies 1 --iterations 4 --leaves 80 --triphone-mixtures 2 --visual-context 1 --visual-lda 12
+    --visual-mixtures 2 --visual-copies 0 --visual-mllt 0 --weights 0.2,0.5,0.8 --grammar-scales 10 --penalties 0
+    --compare false
+""")
 
 
 def avfuse(*words, fails=False, **options):

@@ -5,12 +5,6 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from clips import sentence
-from conftest import kaldi
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import array_shapes, arrays
-
 from avfuse import AvfuseError
 from avfuse.audio.frontend import FrontEnd, Sound, analyse, normalised
 from avfuse.audio.mel_noise import degrade_cepstra
@@ -19,6 +13,11 @@ from avfuse.io.htk import read_parameters
 from avfuse.io.media import wav_bytes
 from avfuse.io.tables import read_matrices, write_matrices
 from avfuse.models.views import Observation, View
+from clips import sentence
+from conftest import kaldi
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 
 @pytest.fixture

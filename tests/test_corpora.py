@@ -8,12 +8,11 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from conftest import QUICK, avfuse, error_rates
-
 from avfuse import AvfuseError
 from avfuse.corpora import avdbae, folder, grid
 from avfuse.corpora.external import read_external
 from avfuse.corpora.zenodo import download
+from conftest import QUICK, avfuse, error_rates
 
 
 def make_files(root, files):

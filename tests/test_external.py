@@ -6,12 +6,6 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from conftest import avfuse, error_rates, kaldi, run_folder
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.special import logsumexp
-from scipy.stats import norm
-
 from avfuse import AvfuseError, load
 from avfuse.audio.frontend import Sound
 from avfuse.audio.htk_mfcc import htk_mfcc
@@ -25,6 +19,11 @@ from avfuse.models.kernel import GmmKernel
 from avfuse.models.mdl import read_gmms, read_transitions
 from avfuse.models.streams import front_end_of, views_of
 from avfuse.models.views import Observation
+from conftest import avfuse, error_rates, kaldi, run_folder
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+from scipy.stats import norm
 
 EXTERNAL = ("--systems", "external_audio,cross_fused")
 
@@ -71,14 +70,14 @@ def test_a_sat_model_gets_speaker_transforms(demo_work, corpus, tmp_path):
     shutil.copy(source / "final.mdl", source / "final.alimdl")
     write_matrix(tmp_path / "shift", np.column_stack([np.eye(40), np.full(40, 4.0)]))
     kaldi("gmm-transform-means", tmp_path / "shift", source / "final.alimdl", source / "final.mdl")
-    run_folder(corpus, tmp_path / "work", "--audio-model", source, *EXTERNAL, "--adapt", "none", "--split", "seen")
+    run_folder(corpus, tmp_path / "work", "--audio-model", source, *EXTERNAL, "--adapt", "none")
     assert_recognises(tmp_path / "work", corpus)
     transform = next(read_matrices(f"ark:{tmp_path}/work/exp/speakers/external_model/train/clean/trans.1.ark"))[1]
     assert np.median(transform[:, -1]) == pytest.approx(4, abs=1)
 
 
 def nnet3_folder(demo_work, folder, chain):
-    """A one-layer network, made by Kaldi's programs, that scores as the demo's triphones would with one Gaussian each."""
+    """A one-layer network, made by Kaldi's programs, that scores as the demo's triphones with one Gaussian each."""
     kaldi_folder(demo_work, folder, "tri_audio")
     gmms = read_gmms(folder / "final.mdl")
     means = np.array([gmm.weights @ (gmm.means_invvars / gmm.inv_vars) for gmm in gmms])
@@ -109,7 +108,8 @@ def test_nnet3_models_with_and_without_subsampling(demo_work, corpus, tmp_path, 
 
 
 def test_a_chain_topology_has_two_pdfs_per_state(tmp_path):
-    state = "<State> 0 <ForwardPdfClass> 0 <SelfLoopPdfClass> 1 <Transition> 0 0.5 <Transition> 1 0.5 </State> <State> 1 </State>"
+    state = "<State> 0 <ForwardPdfClass> 0 <SelfLoopPdfClass> 1"
+    state += " <Transition> 0 0.5 <Transition> 1 0.5 </State> <State> 1 </State>"
     (tmp_path / "topo").write_text(
         f"<Topology> <TopologyEntry> <ForPhones> 1 2 </ForPhones> {state} </TopologyEntry> </Topology>\n"
     )
@@ -227,7 +227,8 @@ def test_htk_features_and_scores_match_hcopy_and_hvite(real, tmp_path):
 
 MMF = """~o <STREAMINFO> 1 2 <VECSIZE> 2<NULLD><MFCC_0><DIAGC>
 ~v "unit" <VARIANCE> 2 1 1
-~s "shared" <NUMMIXES> 2 <MIXTURE> 1 0.25 <MEAN> 2 0 1 ~v "unit" <MIXTURE> 2 0.75 <Mean> 2 3 2 <VARIANCE> 2 2 4 <GCONST> 1
+~s "shared" <NUMMIXES> 2 <MIXTURE> 1 0.25 <MEAN> 2 0 1 ~v "unit"
+<MIXTURE> 2 0.75 <Mean> 2 3 2 <VARIANCE> 2 2 4 <GCONST> 1
 ~t "one" <TRANSP> 3 0 1 0 0 0.6 0.4 0 0 0
 ~h "a" <BEGINHMM> <NUMSTATES> 3 <STATE> 2 ~s "shared" ~t "one" <ENDHMM>
 ~h "sil" <BEGINHMM> <NUMSTATES> 3 <STATE> 2 ~s "shared" ~t "one" <ENDHMM>

@@ -12,13 +12,12 @@ import time
 from functools import partial
 
 import pytest
-from conftest import QUICK, run_folder
-
 from avfuse import AvfuseError
 from avfuse.jobs import work as work_module
 from avfuse.jobs.runner import run_tasks
 from avfuse.jobs.work import Work
 from avfuse.kaldi import programs
+from conftest import QUICK, run_folder
 
 COMPARED = ("results.tsv", "details.tsv", "model/audio1/final.mdl", "model/video1/final.mdl", "model/gate/gate.ark")
 

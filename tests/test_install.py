@@ -4,7 +4,6 @@ import platform
 import shutil
 
 import pytest
-
 from avfuse import AvfuseError
 from avfuse.kaldi import install
 

@@ -5,16 +5,15 @@ import struct
 import cv2
 import numpy as np
 import pytest
-from clips import sentence
-from conftest import avfuse, error_rates
-from scipy.io import savemat
-
 from avfuse.audio.htk_mfcc import htk_mfcc
 from avfuse.corpora.avletters import read_pictures
 from avfuse.fusion.late import Rule
 from avfuse.fusion.learned import LearnedRule
 from avfuse.io.tables import read_ark, write_matrices
 from avfuse.io.text import read_table
+from clips import sentence
+from conftest import avfuse, error_rates
+from scipy.io import savemat
 
 AUDIO, VIDEO = np.array([0.7, 0.2, 0.1]), np.array([0.05, 0.45, 0.5])
 
@@ -41,7 +40,10 @@ def test_late_command(tmp_path):
         write_matrices(f"ark,t:{tmp_path}/{name}", [("u", scores)])
     (tmp_path / "classes").write_text("x\ny\nz\n")
     common = [f"ark:{tmp_path}/a", f"ark:{tmp_path}/v", "--probabilities", "--classes", tmp_path / "classes"]
-    assert [avfuse("late", *common, "--rule", rule).stdout for rule in ("product", "sum")] == ["u y\n", "u x\n"]
+    assert [avfuse("late", *common, "--rule", rule, "--beta", "2").stdout for rule in ("product", "sum")] == [
+        "u y\n",
+        "u x\n",
+    ]
 
 
 def test_nbest_fusion(demo_work):
@@ -49,7 +51,9 @@ def test_nbest_fusion(demo_work):
     text = read_table(demo_work / "data/test/text")
 
     def right(rule):
-        lines = avfuse("late-nbest", *folders, demo_work / "data/lang/words.txt", "--rule", rule).stdout.splitlines()
+        lines = avfuse(
+            "late-nbest", *folders, demo_work / "data/lang/words.txt", "--rule", rule, "--beta", "2"
+        ).stdout.splitlines()
         return sum(text[key] == words for key, words in (line.split(maxsplit=1) for line in lines))
 
     assert right("product") > right("audio")

@@ -5,12 +5,11 @@ import json
 
 import jiwer
 import pytest
+from avfuse.scoring.counts import align_each, count_all, count_each
+from avfuse.scoring.words import word_errors
 from conftest import avfuse, kaldi, rows_of
 from hypothesis import given
 from hypothesis import strategies as st
-
-from avfuse.scoring.counts import align_each, count_all, count_each
-from avfuse.scoring.words import word_errors
 
 
 def test_counts_equal_hresults(real):

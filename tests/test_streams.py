@@ -7,18 +7,17 @@ from contextlib import suppress
 import kaldi_io
 import numpy as np
 import pytest
-from conftest import avfuse, kaldi
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.special import logsumexp
-from scipy.stats import norm
-
 from avfuse import AvfuseError
 from avfuse.fusion.search import Search, lattices
 from avfuse.io.tables import read_ark, read_matrices, write_matrices
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.lda import Scatter, estimate_lda
 from avfuse.models.mdl import Gmm, read_gmm, read_gmms, read_transitions, write_model
+from conftest import avfuse, kaldi
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+from scipy.stats import norm
 
 
 @pytest.fixture(scope="module")

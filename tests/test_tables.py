@@ -7,11 +7,6 @@ from contextlib import suppress
 import kaldi_io
 import numpy as np
 import pytest
-from conftest import kaldi
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import array_shapes, arrays
-
 from avfuse import AvfuseError
 from avfuse.io.tables import (
     ark_bytes,
@@ -22,6 +17,10 @@ from avfuse.io.tables import (
     read_together,
     write_matrices,
 )
+from conftest import kaldi
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 MATRICES = {key: np.random.default_rng(n).normal(0, 9, (20 + n, 5)).astype("f4") for n, key in enumerate(["a", "é"])}
 

@@ -4,16 +4,15 @@ import os
 
 import numpy as np
 import pytest
-from conftest import avfuse
-from hypothesis import given
-from hypothesis import strategies as st
-
 from avfuse import AvfuseError
 from avfuse.io.datadir import read_data
 from avfuse.io.media import wav_bytes
 from avfuse.io.text import as_key, read_table, spoken_words
 from avfuse.lang.lexicon import fit_to_phones, look_up, read_user_lexicon
 from avfuse.recipe.settings import load_settings
+from conftest import avfuse
+from hypothesis import given
+from hypothesis import strategies as st
 
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),

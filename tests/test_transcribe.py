@@ -7,11 +7,10 @@ from fractions import Fraction
 import cv2
 import numpy as np
 import pytest
-from clips import WORDS, on_canvas, sentence, write_clip
-from conftest import avfuse, kaldi
-
 from avfuse import AvfuseError, load
 from avfuse.io.media import probe, read_frames, wav_bytes
+from clips import WORDS, on_canvas, sentence, write_clip
+from conftest import avfuse, kaldi
 
 PICTURES, SAMPLES = sentence()
 TEXT = " ".join(WORDS)

@@ -4,9 +4,6 @@ import cv2
 import numpy as np
 import pytest
 import scipy.fft
-from clips import sentence, write_clip
-from conftest import avfuse, rows_of
-
 from avfuse.corpora.demo import draw_face
 from avfuse.io.media import Frame, read_frames
 from avfuse.io.tables import read_matrices
@@ -15,6 +12,8 @@ from avfuse.vision.detect import detect_face
 from avfuse.vision.features import Lips, dct, describe_mouths, zigzag
 from avfuse.vision.flk import Aligner, Sampler, gabor_power
 from avfuse.vision.tracker import FACE, FINE, WHOLE_FACE, Tracker, learn_template
+from clips import sentence, write_clip
+from conftest import avfuse, rows_of
 
 
 def final_error(power, light):

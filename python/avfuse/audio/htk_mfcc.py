@@ -61,4 +61,4 @@ def htk_mfcc(samples: Array, rate: int, config: Mapping[str, str]) -> Array:
             floor = energy.max() - number("SILFLOOR", 50) * np.log(10) / 10
             energy = 1 - (energy.max() - np.maximum(energy, floor)) * number("ESCALE", 0.1)
         static = np.column_stack([static, energy])
-    return static.astype(np.float32)
+    return np.asarray(static, np.float32)

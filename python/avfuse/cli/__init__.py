@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from avfuse import __version__
 from avfuse.cli import recipe, recognise, score, streams, tools
 from avfuse.errors import AvfuseError, describe
+from avfuse.threads import ONE_THREAD
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,13 +24,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    os.environ.update(
-        dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    )  # jobs are the parallelism
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
     options = _parser().parse_args(arguments)
+    os.environ.update(ONE_THREAD)  # before NumPy loads: jobs and our own threads are the parallelism
     try:
         return int(options.handler(options) or 0)
     except BrokenPipeError:

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,18 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
     return int(text)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    """Launchers and users limit threads through OMP_NUM_THREADS, so that is the default where it is set."""
+    default = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or min(cores(), 4)
+    parser.add_argument(
+        "--threads", type=positive, default=default, metavar="N", help="default: OMP_NUM_THREADS, or the cores, up to 4"
+    )
 
 
 def numbers(text: str) -> list[float]:

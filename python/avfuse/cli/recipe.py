@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from avfuse.cli.command import Commands, add_command, positive
+from avfuse.cli.command import Commands, add_command, cores, positive
 from avfuse.errors import AvfuseError
 from avfuse.recipe.settings import CORPORA, FIELDS, load_settings, option_name
 from avfuse.recipe.stages import LETTER_STAGES, SENTENCE_STAGES
@@ -74,7 +74,6 @@ def register(commands: Commands) -> None:
     )
     parser = add_command(commands, "run", run, epilog)
     parser.usage = "%(prog)s [--corpus NAME] [--data DIR] [--work DIR] [--config NAME|FILE] [--stage N] [options]"
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     parser.add_argument("--corpus", choices=CORPORA, default="demo", help="default: demo, which is synthetic")
     parser.add_argument("--work", type=Path, metavar="DIR", help="where everything is written (default: work/CORPUS)")
     parser.add_argument(
@@ -82,7 +81,9 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--stage", type=_stage, metavar="N", help="redo stage N and the later ones (default: resume)")
     parser.add_argument("--stop-stage", type=_stage, metavar="N", help="stop after stage N")
-    parser.add_argument("--nj", type=positive, default=cores, metavar="N", help="parallel jobs (default: one per core)")
+    parser.add_argument(
+        "--nj", type=positive, default=cores(), metavar="N", help="parallel jobs (default: one per core)"
+    )
     parser.add_argument(
         "--cmd", default=os.environ.get("AVFUSE_CMD") or "local", help="local, 'slurm [options]', or a Kaldi launcher"
     )

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from avfuse.cli.command import Commands, add_command, numbers
+from avfuse.cli.command import Commands, add_command, add_threads, numbers
 from avfuse.errors import AvfuseError, some
 
 if TYPE_CHECKING:
@@ -17,9 +17,11 @@ def likes(options: argparse.Namespace) -> None:
     from avfuse.io.tables import read_matrices, write_matrices
     from avfuse.models.kernel import GmmKernel
     from avfuse.models.mdl import read_gmms
+    from avfuse.threads import threaded_map
 
     kernel = GmmKernel(read_gmms(options.model))
-    if not write_matrices(options.likes, ((key, kernel(rows)) for key, rows in read_matrices(options.features))):
+    entries = threaded_map(lambda entry: (entry[0], kernel(entry[1])), read_matrices(options.features), options.threads)
+    if not write_matrices(options.likes, entries):
         raise AvfuseError(f"{options.features} holds no features")
 
 
@@ -51,7 +53,9 @@ def _streams(options: argparse.Namespace) -> "TableStreams":
 def _search(options: argparse.Namespace) -> "Search":
     from avfuse.fusion.search import Search
 
-    return Search(options.graph, options.beam, options.lattice_beam, options.max_active, options.acoustic_scale)
+    return Search(
+        options.graph, options.beam, options.lattice_beam, options.max_active, options.acoustic_scale, options.threads
+    )
 
 
 def _weights(options: argparse.Namespace) -> list[float]:
@@ -104,6 +108,7 @@ def _inputs(parser: argparse.ArgumentParser, search: bool) -> argparse.ArgumentP
             parser.add_argument(
                 f"--{name}", type=type(default), default=default, metavar="N", help=f"default: {default}"
             )
+        add_threads(parser)
         parser.add_argument("model", type=Path, metavar="MODEL.mdl", help="for its transition model")
         parser.add_argument("graph", type=Path, metavar="HCLG.fst")
     return parser
@@ -114,6 +119,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL.mdl")
     parser.add_argument("features", metavar="FEATS-RSPEC")
     parser.add_argument("likes", metavar="LIKES-WSPEC")
+    add_threads(parser)
 
     parser = add_command(commands, "features", features)
     parser.add_argument("stream", type=Path, metavar="STREAM", help="such as WORK/exp/tri_audio")

@@ -19,7 +19,7 @@ def _librispeech(transcripts: list[Path]) -> list[Utterance]:
 
 
 def _timit(folder: Path, texts: list[Path]) -> list[Utterance]:
-    """`TRAIN/DR1/FCJF0/SI648.TXT` beside SPHERE files. The two SA sentences, which everyone says, are left out as usual."""
+    """`TRAIN/DR1/FCJF0/SI648.TXT` beside SPHERE files. The SA sentences, which everyone says, are left out."""
     sounds = {path.with_suffix(""): path for path in find_files(folder, (".wav", ".sph"))}
     spoken = [path for path in texts if path.with_suffix("") in sounds and path.stem[:2].lower() in ("si", "sx")]
     training = [path for path in spoken if "train" in (part.lower() for part in path.relative_to(folder).parts)]

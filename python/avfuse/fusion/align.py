@@ -22,7 +22,7 @@ def force_align(
 ) -> dict[str, Array]:
     """Each key's transition ids, one per frame. A key that does not fit its transcript is absent."""
     scales = [f"--acoustic-scale={ACOUSTIC_SCALE}", "--transition-scale=1", f"--self-loop-scale={loop_scale}"]
-    beams = [f"--beam={beam}", f"--retry-beam={20 * beam}"]
+    beams = [f"--beam={beam}", f"--retry-beam={60 * beam}"]
     command = ["align-compiled-mapped", *scales, *beams, hmm / "final.mdl", f"ark,o:{graphs}", "ark:-", "ark:-"]
     with programs.stream(command, feed=ark_bytes(scores), tolerate=True) as output:
         return dict(read_stream(output, "align-compiled-mapped"))

@@ -30,6 +30,6 @@ class Rule:
             added = np.logaddexp(ear + np.log(self.alpha), eye + np.log(self.beta))
         rules = {"audio": ear, "video": eye, "max": np.maximum(ear, eye), "min": np.minimum(ear, eye), "sum": added}
         rules["product"] = self.alpha * ear + self.beta * eye
-        # Equation 9 as its prose has it: the product where the audio's posteriors vary much. As printed, it is reversed.
+        # Equation 9 as its prose has it: the product where the audio's posteriors vary much. The print reverses it.
         rules["hybrid"] = np.where(np.exp(ear).std(axis=-1, keepdims=True) >= self.threshold, rules["product"], added)
         return log_softmax(rules[self.name])

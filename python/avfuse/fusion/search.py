@@ -1,7 +1,9 @@
-"""Kaldi's decoders on log-likelihoods that arrive through a pipe. An utterance that fails is retried with wider beams."""
+"""Kaldi's decoders on piped log-likelihoods. An utterance that fails is retried with wider beams."""
 
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +12,7 @@ from avfuse.io.tables import Entry, ark_bytes, open_output, parse_specifier, rea
 from avfuse.io.text import read_table
 from avfuse.kaldi import programs
 from avfuse.lang.graph import GRAPH
+from avfuse.threads import threaded_map
 
 T = TypeVar("T")
 Scores = Callable[[Collection[str] | None], Iterable[Entry]]  # the log-likelihoods of these keys, or of all
@@ -23,10 +26,23 @@ class Search:
     lattice_beam: float = 3.0
     max_active: int = 7000
     acoustic_scale: float = 0.1
+    decoders: int = 1  # Kaldi processes that share the utterances
 
     @property
     def fst(self) -> Path:
         return self.graph / GRAPH if self.graph.is_dir() else self.graph
+
+
+def _shared(attempt: Callable[[programs.Feed], dict[str, T]], entries: Iterator[Entry], decoders: int) -> dict[str, T]:
+    """The results of several decoders, each of which takes the next entry whenever it is free."""
+    lock = threading.Lock()
+
+    def take() -> Entry | None:
+        with lock:
+            return next(entries, None)
+
+    parts = threaded_map(lambda _: attempt(ark_bytes(iter(take, None))), range(decoders), decoders)
+    return {key: result for part in parts for key, result in part.items()}
 
 
 def _until_done(
@@ -34,23 +50,22 @@ def _until_done(
 ) -> dict[str, T]:
     """Kaldi exits 0 if any one utterance decodes, so the results are counted here."""
     results: dict[str, T] = {}
-    missing: set[str] | None = None
+    sent: set[str] = set()
+
+    def entries(wanted: set[str] | None) -> Iterator[Entry]:
+        for key, likes in scores(wanted):
+            sent.add(key)
+            yield key, likes
+
     for factor in _WIDENINGS:
-        sent: set[str] = set()
-
-        def entries(wanted: set[str] | None = missing, sent: set[str] = sent) -> Iterator[Entry]:
-            for key, likes in scores(wanted):
-                sent.add(key)
-                yield key, likes
-
         flags = [
             f"--beam={search.beam * factor}",
             f"--max-active={search.max_active * factor}",
             f"--acoustic-scale={search.acoustic_scale}",
             f"--allow-partial={str(factor == _WIDENINGS[-1]).lower()}",
         ]
-        results |= attempt(flags, ark_bytes(entries()))
-        if not (missing := sent - results.keys()):
+        results |= _shared(partial(attempt, flags), entries(sent - results.keys() or None), search.decoders)
+        if sent <= results.keys():
             break
     return results
 
@@ -70,7 +85,7 @@ def lattices(model: Path, search: Search, scores: Scores, text: bool = False) ->
             programs.run("latgen-faster-mapped", *options, model, search.fst, "ark:-", target, feed=feed, tolerate=True)
             data = (folder / "ark").read_bytes()
             starts = {key: int(place.rpartition(":")[2]) for key, place in read_table(folder / "scp").items()}
-        ends = [start - len(key.encode()) - 1 for key, start in starts.items()][1:] + [len(data)]
+        ends = [*(start - len(key.encode()) - 1 for key, start in starts.items()), len(data)][1:]
         return {key: data[start:end] for (key, start), end in zip(starts.items(), ends, strict=False)}
 
     return _until_done(search, scores, attempt)

@@ -52,7 +52,7 @@ def weighted_sum(terms: Iterable[tuple[Array, Array | float]]) -> Array:
 
 
 def widen(likes: Array, pdfs: Array, total: int) -> Array:
-    """Log-likelihoods of some `pdfs` as a matrix of all. The other columns, which the graph never reads, hold anything."""
+    """Log-likelihoods of some `pdfs` as a matrix of all. The graph never reads the other columns."""
     if len(pdfs) == total:
         return likes
     places = np.zeros(total, np.intp)
@@ -100,7 +100,7 @@ class Fuser:
             return (None for _ in observations)
         scorers, shares = zip(*self._sides[number], strict=True)
         if shares == (1.0,):
-            return iter(scorers[0](observations))
+            return self._sides[number][0][0](observations)
         together = zip(*(score(observations) for score in scorers), strict=True)
         return (weighted_sum(zip(likes, shares, strict=True)) for likes in together)
 

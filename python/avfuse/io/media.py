@@ -24,6 +24,7 @@ MAX_SECONDS = 4 * 3600
 MAX_PIXELS = 4096 * 4096
 _SHORTFALL = 0.5  # seconds by which a file may end before its header says
 _PLANAR_8_BIT = frozenset({"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"})
+_STATE_DURATION = ("mov", "matroska", "flac", "nist")  # for other formats, FFmpeg estimates it
 _STREAMED_SIZE = 0x7FFF0000  # RIFF sizes from here up mean "unknown", as programs write to pipes
 
 
@@ -82,8 +83,9 @@ def _open(source: Path | Command) -> Iterator[InputContainer]:
             if isinstance(source, Path) and (container.duration or 0) / av.time_base > MAX_SECONDS:
                 raise AvfuseError(f"{source}: longer than the limit of {MAX_SECONDS // 3600} hours")
             yield container
-    except av.FFmpegError as error:
-        raise AvfuseError(f"{source}: not a readable sound or video file, or truncated ({error.strerror})") from None
+    except (av.FFmpegError, ValueError) as error:  # the second where a stream changes its format midway
+        cause = getattr(error, "strerror", error)
+        raise AvfuseError(f"{source}: not a readable sound or video file, or truncated ({cause})") from None
 
 
 def _origin(container: InputContainer) -> float:
@@ -107,7 +109,11 @@ def _decode(container: InputContainer, stream: Any, source: Path | Command) -> I
             except av.InvalidDataError:
                 continue
     promised = (container.duration or 0) / av.time_base
-    if isinstance(source, Path) and reached < promised - _SHORTFALL:
+    if (
+        isinstance(source, Path)
+        and container.format.name.startswith(_STATE_DURATION)
+        and reached < promised - _SHORTFALL
+    ):
         raise AvfuseError(f"{source}: truncated: it ends at {reached:.2f} s of {promised:.2f} s")
 
 
@@ -192,7 +198,7 @@ def change_rate(samples: Array, old: int, new: int) -> Array:
 def _grey(frame: av.VideoFrame) -> Array:
     if frame.format.name not in _PLANAR_8_BIT:
         frame = frame.reformat(format="yuv420p")
-    luma = frame.planes[0]
+    luma: Any = frame.planes[0]
     return np.frombuffer(luma, np.uint8).reshape(-1, luma.line_size)[: frame.height, : frame.width]
 
 

@@ -144,7 +144,7 @@ def read_matrices(rspecifier: str) -> Iterator[Entry]:
 
 
 def read_together(rspecifiers: Sequence[str]) -> Iterator[tuple[str, list[Array]]]:
-    """Several tables with the same keys, in the first one's order. Only entries out of that order are held in memory."""
+    """Several tables with the same keys, in the first one's order. Only entries out of order are held."""
     first, *others = map(read_matrices, rspecifiers)
     held: list[dict[str, Array]] = [{} for _ in others]
     for key, matrix in first:

@@ -22,7 +22,8 @@ from typing import Any, TypeVar
 from avfuse.errors import AvfuseError, describe
 from avfuse.io.text import replacing, write_text
 from avfuse.kaldi.install import search_path
-from avfuse.kaldi.programs import ONE_THREAD, log
+from avfuse.kaldi.programs import log
+from avfuse.threads import ONE_THREAD
 
 T = TypeVar("T")
 _SHARED_DISK_WAIT = 30  # seconds for a finished job's result to show on a network file system

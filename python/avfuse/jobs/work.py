@@ -73,7 +73,7 @@ def say(message: str) -> None:
 
 
 class Work:
-    """Without `first`, a run resumes. With it, that stage and the later ones are redone and the earlier ones must exist."""
+    """A run resumes or, given `first`, redoes that stage and the later ones; the earlier ones must then exist."""
 
     def __init__(self, root: Path, first: int | None = None, last: int | None = None) -> None:
         self.root, self._first, self._last = root.absolute(), first, last
@@ -123,7 +123,8 @@ class Work:
         if earlier:
             problem = "was made from other inputs or options, or has lost files" if done else "is missing"
             raise AvfuseError(
-                f"--stage {self._first} needs {folder}, which {problem}; run from --stage {self._stage}, or without --stage"
+                f"--stage {self._first} needs {folder}, which {problem}; "
+                f"run from --stage {self._stage}, or without --stage"
             )
         self._clear(folder)
         started, log = time.monotonic(), folder / "log" / "step.log"

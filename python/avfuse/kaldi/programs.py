@@ -15,10 +15,10 @@ from typing import IO
 
 from avfuse.errors import AvfuseError
 from avfuse.kaldi.install import search_path
+from avfuse.threads import ONE_THREAD
 
 log = logging.getLogger("avfuse")
 Feed = Iterable[bytes | memoryview]
-ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 @cache

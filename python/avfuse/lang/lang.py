@@ -77,8 +77,8 @@ def _lexicon_arcs(entries: Sequence[tuple[int, list[int]]], phones: PhoneSet, ma
     silent = sum(phones.silences.values())
     direct = -math.log(1 - silent)
     yield f"0 1 0 0 {direct}"
-    for phone, probability in phones.silences.items():
-        yield f"2 3 {phones.ids[phone]} 0 {-math.log(probability / silent)}"
+    for name, probability in phones.silences.items():
+        yield f"2 3 {phones.ids[name]} 0 {-math.log(probability / silent)}"
     if silent:
         yield f"0 2 0 0 {-math.log(silent)}\n3 1 {mark} 0"
     free = 4

@@ -1,6 +1,7 @@
 """GMM log-likelihoods of all pdfs at once: one float32 matrix product per block of frames, then a fused log-sum-exp."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numba
 import numpy as np
@@ -10,36 +11,32 @@ from avfuse.errors import AvfuseError
 from avfuse.models.mdl import Gmm
 
 _FRAMES = 320  # per block
-_GAUSSIANS = 256  # per block: with _FRAMES, its scores stay in the processor's second-level cache
+_GAUSSIANS = 512  # per block: with _FRAMES, its scores stay in the processor's second-level cache
 
 
 @numba.njit("void(f4[:, ::1], i8[::1], f4[:, ::1])", cache=True, fastmath=True, nogil=True, error_model="numpy")
 def _log_sum_exp(scores: Array, bounds: Array, out: Array) -> None:
     """out[p] = log sum exp of the rows bounds[p] to bounds[p + 1] of scores. Every inner loop vectorises."""
     frames, f4 = scores.shape[1], np.float32
-    total = np.empty(frames, np.float32)
+    best, total = np.empty(frames, np.float32), np.empty(frames, np.float32)
+    bits = total.view(np.int32)
     for pdf in range(len(bounds) - 1):
-        best, first = out[pdf], scores[bounds[pdf]]
+        first, last = bounds[pdf], bounds[pdf + 1]
         for t in range(frames):
-            best[t] = first[t]
+            best[t] = scores[first, t]
             total[t] = 0
-        if bounds[pdf + 1] - bounds[pdf] == 1:
-            continue
-        for gaussian in range(bounds[pdf] + 1, bounds[pdf + 1]):
-            row = scores[gaussian]
+        for gaussian in range(first + 1, last):
             for t in range(frames):
-                best[t] = max(best[t], row[t])
-        for gaussian in range(bounds[pdf], bounds[pdf + 1]):
-            row = scores[gaussian]
+                best[t] = max(best[t], scores[gaussian, t])
+        for gaussian in range(first, last):
             for t in range(frames):
                 # exp(x) as a short series for exp(x / 16), to the 16th power; within 2e-5 of the sum
-                x = max(row[t] - best[t], f4(-16)) * f4(1 / 16)
+                x = max(scores[gaussian, t] - best[t], f4(-16)) * f4(1 / 16)
                 y = f4(1) + x * (f4(1) + x * (f4(1 / 2) + x * (f4(1 / 6) + x * (f4(1 / 24) + x * f4(1 / 130)))))
                 y *= y
                 y *= y
                 y *= y
                 total[t] += y * y
-        bits = total.view(np.int32)
         for t in range(frames):
             # log(m 2^e) = e log 2 + 2 artanh((m - 1) / (m + 1)), with m in [1, 2)
             exponent = np.int32((bits[t] >> 23) - 127)
@@ -47,7 +44,7 @@ def _log_sum_exp(scores: Array, bounds: Array, out: Array) -> None:
             z = m / (m + f4(2))
             q = z * z
             series = f4(2) + q * (f4(2 / 3) + q * (f4(2 / 5) + q * (f4(2 / 7) + q * f4(2 / 9))))
-            best[t] += f4(exponent) * f4(0.6931471805599453) + z * series
+            out[pdf, t] = best[t] + f4(exponent) * f4(0.6931471805599453) + z * series
 
 
 class GmmKernel:
@@ -62,8 +59,7 @@ class GmmKernel:
         bounds = np.cumsum([0, *(len(gmm.weights) for gmm in gmms)], dtype=np.int64)
         cuts = [*np.unique(bounds[:-1] // _GAUSSIANS, return_index=True)[1], self.pdfs]
         self._blocks = [
-            (slice(a, b), weights[bounds[a] : bounds[b]], bounds[a : b + 1] - bounds[a])
-            for a, b in zip(cuts, cuts[1:], strict=False)
+            (slice(a, b), weights[bounds[a] : bounds[b]], bounds[a : b + 1] - bounds[a]) for a, b in pairwise(cuts)
         ]
         self._widest = max(len(block) for _, block, _ in self._blocks)
 
@@ -75,7 +71,7 @@ class GmmKernel:
         for start in range(0, len(features), _FRAMES):
             x = features[start : start + _FRAMES].T
             count = x.shape[1]
-            padded = -(-count // 32) * 32
+            padded = -(-count // 16) * 16
             inputs = np.zeros((2 * self.dimension + 1, padded), np.float32)
             inputs[: self.dimension, :count], inputs[self.dimension : -1, :count], inputs[-1] = x, x * x, 1
             scores, sums = np.empty((2, self._widest, padded), np.float32)

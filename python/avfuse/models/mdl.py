@@ -128,7 +128,7 @@ class Transitions:
 
 def read_transitions(path: Path) -> Transitions:
     text = programs.run("copy-transition-model", "--binary=false", path, "-").decode()
-    targets = {}
+    targets: dict[int, list[list[int]]] = {}
     for phones, states in re.findall(r"<ForPhones>(.*?)</ForPhones>(.*?)</TopologyEntry>", text, re.DOTALL):
         arcs = [[int(to) for to in re.findall(r"<Transition> (\d+)", state)] for state in states.split("</State>")[:-1]]
         targets |= dict.fromkeys(map(int, phones.split()), arcs)

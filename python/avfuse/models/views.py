@@ -1,7 +1,7 @@
 """An utterance as the streams receive it, and each stream's view of it: deltas or a splice, then a transform."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -128,7 +128,5 @@ def store_views(folder: Path, views: Sequence[View]) -> list[dict[str, Any]]:
 
 
 def restore_views(folder: Path, stored: Sequence[dict[str, Any]]) -> tuple[View, ...]:
-    return tuple(
-        View(**fields | {"transform": fields["transform"] and read_matrix(folder / fields["transform"])})
-        for fields in stored
-    )
+    matrices = [fields["transform"] and read_matrix(folder / fields["transform"]) for fields in stored]
+    return tuple(replace(View(**fields), transform=matrix) for fields, matrix in zip(stored, matrices, strict=True))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from avfuse.jobs.work import Work
 from avfuse.lang.lang import make_lang, new_phone_set
+from avfuse.lang.lexicon import Lexicon
 from avfuse.models.streams import views_of
 from avfuse.models.views import AUDIO, VIDEO, View
 from avfuse.steps.classify import classify_by_hmm, classify_by_templates, principal_view
@@ -42,7 +43,7 @@ _LEAST_FRAMES = 12  # shorter clips are slowed down to this, which every topolog
 class Classifiers:
     def __init__(self, work: Work, words: Sequence[str], silence: bool, paper: bool) -> None:
         self._step, self._words, self._paper = work.step, words, paper
-        lexicon = {word: [(word,)] for word in words}
+        lexicon: Lexicon = {word: [(word,)] for word in words}
         self._langs = {
             modality: work.step(
                 f"data/lang_{modality}", make_lang, lexicon, new_phone_set(lexicon, False, 0.9 * optional)

@@ -29,7 +29,7 @@ from avfuse.steps.weights import learn_weights
 
 K = TypeVar("K", bound=Hashable)
 Rows = Iterable[Mapping[str, Any]]
-_BALANCES = (0.3, 0.4, 0.5, 0.6)  # audio weights tried on top of the blind ones
+_BALANCES = (0.4, 0.5, 0.6)  # audio weights tried on top of the blind ones
 _SHARES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0)  # of a GMM stream beside a network
 
 

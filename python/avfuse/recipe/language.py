@@ -52,16 +52,16 @@ class Language:
             raise AvfuseError(f"the lexicon lacks these words of the grammar: {some(unspelled, 60)}")
         unknown = sum(count for word, count in self._said.items() if word not in self.lexicon)
         if 2 * unknown >= max(self._said.total(), 1):
-            raise AvfuseError(
-                f"most words have no pronunciation ({some(sorted(self._said.keys() - self.lexicon.keys()))}); give a --lexicon"
-            )
+            examples = some(sorted(self._said.keys() - self.lexicon.keys()))
+            raise AvfuseError(f"most words have no pronunciation ({examples}); give a --lexicon")
 
     def _lang(self, name: str, lexicon: Lexicon, phones: PhoneSet, said: Counter[str]) -> Path:
         unknown = {word: count for word, count in said.most_common() if word not in lexicon}
         folder = self._work.step(f"data/{name}", _make_lang, lexicon, phones, unknown)
         if unknown:
             say(
-                f"  {len(unknown)} words ({sum(unknown.values())} tokens) have no pronunciation, such as {some(unknown, 5)}: see {folder / 'oov.txt'}"
+                f"  {len(unknown)} words ({sum(unknown.values())} tokens) have no pronunciation, "
+                f"such as {some(unknown, 5)}: see {folder / 'oov.txt'}"
             )
         return folder
 

@@ -27,9 +27,11 @@ def _check_apart(work: Path, settings: Settings) -> None:
     ):
         if (path := getattr(settings, name)) is None:
             continue
-        if any(
-            path.resolve().is_relative_to(work.resolve() / own) for own in ("exp", "model")
-        ) or work.resolve().is_relative_to(path.resolve()):
+        own, root = path.resolve(), work.resolve()
+        written = own == root / "data" or any(
+            (each / ".done").exists() for each in (own, *own.parents) if each.is_relative_to(root)
+        )
+        if written or root.is_relative_to(own):
             raise AvfuseError(f"--{name.replace('_', '-')} {path} and --work {work} overlap; choose another --work")
 
 

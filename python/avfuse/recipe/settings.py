@@ -87,9 +87,7 @@ class Settings:
     # Decoding
     systems: tuple[str, ...] = _setting(SYSTEMS[:5], "systems to report; external ones need external audio", *SYSTEMS)
     blind: bool = _setting(True, "learn time-varying stream weights, instead of tuning one weight per condition")
-    weights: tuple[float, ...] = _setting(
-        (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1), "audio weights to tune over", most=1
-    )
+    weights: tuple[float, ...] = _setting((0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1), "audio weights to tune over", most=1)
     beams: tuple[float, ...] = _setting((16,), "search beam; of several, the tune set chooses", least=1)
     lattice_beam: float = _setting(3.0, "lattice beam", least=0.1)
     grammar_scales: tuple[float, ...] = _setting((6, 8, 10, 13, 17, 22), "grammar scales to tune over", least=0.1)

@@ -62,7 +62,7 @@ def save_model(folder: Path, model: Model, sound: Path) -> None:
             _copy(source, folder / name)
     if model.finder.template is not None:
         write_matrix(folder / "face.mat", model.finder.template)
-    search = {name: value for name, value in asdict(model.search).items() if name != "graph"}
+    search = {name: value for name, value in asdict(model.search).items() if name not in ("graph", "decoders")}
     files = sorted(
         path.relative_to(folder).as_posix()
         for path in folder.rglob("[!.]*")

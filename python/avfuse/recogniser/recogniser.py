@@ -99,9 +99,7 @@ class Recogniser:
         observations, weight = job.recording.observe(spans), self.model.use.audio_weight
         scores: list[Array] = []
         for (start, _), each, evidence in zip(spans, observations, fuser.evidence(observations), strict=True):
-            job.found |= {
-                name for name, present in zip(("sound", "face"), evidence.present.any(axis=0), strict=True) if present
-            }
+            job.found |= {name for side, name in enumerate(("sound", "face")) if evidence.present[:, side].any()}
             self._note_weights(job, each, evidence.weights(weight), start)
             scores.append(fuser.fuse(evidence, weight))
         return scores

@@ -17,7 +17,7 @@ def write_report(path: Path, title: str, settings: Any, outcome: Outcome) -> Non
     everything, table = [*outcome.results, *outcome.comparisons], by_system(outcome.results)
     swept = "test" if any(point.set == "test" for point in outcome.sweeps) else "tune"
     points = [point for point in outcome.sweeps if point.set == swept]
-    shown = [
+    shown: list[str] = [
         name for name in ("audio", "external_audio", "video", "hybrid", "fused", "cross_fused") if name in table
     ] or list(table)
     page = Environment(loader=PackageLoader("avfuse.report", ""), autoescape=True, trim_blocks=True).get_template(

@@ -75,7 +75,7 @@ def _observations(source: Source) -> list[Observation]:
 
 
 def principal_view(folder: Path, source: Source, view: View, dimension: int = 0) -> None:
-    """A stream's view alone: `view` at unit variance or, given a `dimension`, on its principal components, partly whitened."""
+    """A stream's view alone: at unit variance or, given a `dimension`, on partly whitened principal components."""
     rows = np.vstack([view(each) for each in _observations(source)])
     width = rows.shape[1]
     transform = estimate_pca(rows, min(dimension, width)) if dimension else np.eye(width, width + 1, dtype=np.float32)
@@ -122,7 +122,7 @@ def _template_scores(templates: Templates, view: View, stride: int, source: Sour
 def classify_by_templates(
     folder: Path, stream: Path, training: Source, words: Sequence[str], sources: Sequence[Source]
 ) -> None:
-    """`CONDITION.ark`: (2, words), as `Templates` gives them on the stream's features, at 50 frames a second or fewer."""
+    """`CONDITION.ark`: (2, words), from `Templates` on the stream's features, at up to 50 frames a second."""
     (view,), text, examples = views_of(stream), read_words(training.data), _observations(training)
     stride = max(1, round(0.02 / (examples[0].times[1] - examples[0].times[0])))
     labels = np.array([words.index(text[each.key][0]) for each in examples])

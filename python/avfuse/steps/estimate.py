@@ -144,12 +144,14 @@ class Pass:
     def with_lda(
         self, folder: Path, view: View, classes: Array, quiet: Array, dimension: int, shrinkage: float = 0.0
     ) -> View:
-        """The view, projected by LDA. `classes` and `quiet` give each transition id's class, and whether it is silence."""
+        """The view, projected by LDA. `classes` and `quiet` are as `state_classes` gives them."""
         tasks = [partial(self._scatter, view, classes, quiet, group) for group in self.sources[0].groups]
         parts = [part for part in run_tasks(folder, f"lda_{view.modality}", tasks) if part]
         if not parts:
             raise AvfuseError(f"no training utterance has both an alignment and usable {view.modality}")
-        return replace(view, transform=estimate_lda(reduce(operator.add, parts), dimension, shrinkage))
+        scatter = reduce(operator.add, parts)
+        needed = len(scatter.outer) / scatter.counts.sum()  # the fewer frames per feature, the more
+        return replace(view, transform=estimate_lda(scatter, dimension, max(shrinkage, needed)))
 
     def sample(self, views: Sequence[View], frames: int) -> Array:
         """About `frames` feature vectors, spread over the first copy of the data."""

@@ -38,10 +38,13 @@ def _train(
     torch.manual_seed(seed)
     random, view, shards = generator("network", seed), View(modality), sources[0].shards
     pdf_of, quiet = state_classes(hmm, lang)
-    counts = sum(
-        np.bincount(pdf_of[each], minlength=pdf_of.max() + 1)
-        for n in shards
-        for each in read_alignments(alignments, n).values()
+    counts: Array = np.sum(
+        [
+            np.bincount(pdf_of[each], minlength=pdf_of.max() + 1)
+            for n in shards
+            for each in read_alignments(alignments, n).values()
+        ],
+        axis=0,
     )
     state_of_pdf = np.cumsum(counts > 0) * (counts > 0)  # state 0 stands for all the pdfs that have no frames
 

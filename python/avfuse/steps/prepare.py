@@ -28,7 +28,8 @@ def check_lengths(utterance: Utterance, sound: float, video: float) -> None:
     """Stop where an utterance's sound, pictures and segment times, all in seconds, cannot belong together."""
     if sound and video and utterance.sound != utterance.video and abs(sound - video) > MAX_LENGTH_MISMATCH:
         raise AvfuseError(
-            f"{utterance.key}: the sound lasts {sound:.2f} s and the video {video:.2f} s; they may differ by {MAX_LENGTH_MISMATCH} s"
+            f"{utterance.key}: the sound lasts {sound:.2f} s and the video {video:.2f} s; "
+            f"they may differ by {MAX_LENGTH_MISMATCH} s"
         )
     length = max(sound, video)
     if not length:

@@ -14,7 +14,6 @@ from avfuse.models.streams import front_end_of
 from avfuse.models.views import Observation
 from avfuse.vision.features import Lips
 
-
 _MOST_GROUPS = 32
 
 

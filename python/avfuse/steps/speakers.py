@@ -20,6 +20,7 @@ from avfuse.steps.estimate import aligned
 from avfuse.steps.source import Source
 from avfuse.steps.train import state_classes
 
+_LEAST_FRAMES = 500  # of speech; a speaker with fewer gets no transform, and so the first-pass model
 _MOST_UTTERANCES = 100  # per speaker: ample for one transform
 
 
@@ -67,7 +68,8 @@ def estimate_speakers(folder: Path, system: System, search: Search | None, sourc
             if len(pairs) < _MOST_UTTERANCES and not quiet[alignment].all():
                 pairs.append((view(each)[~quiet[alignment]], alignment[~quiet[alignment]]))
         for speaker in [speaker for speaker in waiting if last_shard[speaker] == shard]:
-            if pairs := waiting.pop(speaker):
+            pairs = waiting.pop(speaker)
+            if sum(len(alignment) for _, alignment in pairs) > _LEAST_FRAMES:
                 transforms[speaker] = estimate_fmllr(system.hmm / "final.mdl", pairs)
     for shard in source.shards:
         keys = [key for key in read_alignments(folder, shard) if speakers[key] in transforms]

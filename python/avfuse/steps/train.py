@@ -218,7 +218,7 @@ def train_triphones(
     leaves: int,
     schedule: Schedule,
 ) -> None:
-    """A state-tied triphone model from the alignments in `previous`, on `view` projected by LDA if `dimension` is set."""
+    """State-tied triphones from the alignments in `previous`, on `view`, projected by LDA if `dimension` is set."""
     phones, data = Lang(lang).phones, Pass(sources, previous)
     save_stream(folder, [data.with_lda(folder, view, *state_classes(previous, lang), dimension) if dimension else view])
     (folder / "topo").write_bytes((previous / "topo").read_bytes())

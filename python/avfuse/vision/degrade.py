@@ -12,7 +12,7 @@ def jitter(crops: Array, random: np.random.Generator, strength: float = 1.0) -> 
     """The clip as a slightly different registration would have cut it."""
     height, width = crops.shape[1:]
     turn, grow = random.normal(0, 2 * strength), 1 + random.normal(0, 0.03 * strength)
-    warp = cv2.getRotationMatrix2D((width / 2, height / 2), turn, grow)
+    warp: Array = cv2.getRotationMatrix2D((width / 2, height / 2), turn, grow)
     warp[:, 2] += random.normal(0, 0.015 * width * strength, 2)
     return np.array([cv2.warpAffine(crop, warp, (width, height), borderMode=cv2.BORDER_REPLICATE) for crop in crops])
 

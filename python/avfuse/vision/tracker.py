@@ -67,12 +67,12 @@ class Template:
 def learn_template(images: Sequence[Array]) -> Array | None:
     """The mean face of `images`, sharpened by registering them to it; None if they show no face."""
     found = [(image, pose) for image in images if (pose := detect_face(image))]
-    mean = None
+    mean: Array | None = None
     for _ in range(4 if found else 0):
         if mean is not None:
             template = Template(mean)
             found = [(image, template.register(image, pose)[0]) for image, pose in found]
-        mean = np.mean([Sampler(image, pose, FACE)(pose) for image, pose in found], axis=0, dtype=np.float32)
+        mean = np.array([Sampler(image, pose, FACE)(pose) for image, pose in found], np.float32).mean(axis=0)
     return mean
 
 

@@ -51,7 +51,8 @@ def import_model(folder: Path, source: Path, _depends_on: Sequence[Path] = ()) -
             )
         if set(imported.phones.ids.values()) != set(transitions.phone[1:].tolist()):
             raise AvfuseError(
-                f"phones.txt lists {len(imported.phones.ids)} phones and the model has {len(set(transitions.phone)) - 1}"
+                f"phones.txt lists {len(imported.phones.ids)} phones "
+                f"and the model has {len(set(transitions.phone)) - 1}"
             )
     except (AvfuseError, ValueError) as error:  # the second from a number in the model's option files
         raise AvfuseError(f"{source}: {error}") from None

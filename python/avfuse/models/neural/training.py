@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
 from torch.nn import functional
@@ -13,6 +12,7 @@ from avfuse.arrays import Array
 from avfuse.kaldi.programs import log
 from avfuse.models.neural.network import Network, device, network_frames
 from avfuse.models.views import AUDIO
+from avfuse.vision.degrade import jitter
 
 _BATCH = 8
 _STEPS = 44  # network frames per training excerpt
@@ -29,17 +29,6 @@ class Example:
     speech: tuple[int, int]  # the HMM frames from the first word to the last
 
 
-def _warped(pictures: Array, random: np.random.Generator) -> Array:
-    """All pictures through one random similarity, at a random contrast."""
-    height, width = pictures.shape[1:]
-    warp = cv2.getRotationMatrix2D((width / 2, height / 2), random.normal(0, 2.5), 1 + random.normal(0, 0.04))
-    warp[:, 2] += random.normal(0, 1.0, 2)
-    warped = np.array(
-        [cv2.warpAffine(picture, warp, (width, height), borderMode=cv2.BORDER_REPLICATE) for picture in pictures]
-    )
-    return np.asarray(warped * np.float32(math.exp(random.normal(0, 0.15))))
-
-
 def _excerpt(example: Example, spanned: int, modality: str, random: np.random.Generator) -> tuple[Array, Array]:
     """A stretch around the speech, at a random speed, with a few frames blanked."""
     length, speed = _STEPS * spanned, math.exp(random.uniform(-0.18, 0.18))
@@ -54,7 +43,7 @@ def _excerpt(example: Example, spanned: int, modality: str, random: np.random.Ge
     times = np.interp(places, np.arange(len(example.times)), example.times)
     frames = network_frames(example.rows.astype(np.float32), example.stamps, times, spanned, modality)
     if frames.ndim == 3:
-        frames = _warped(frames, random)
+        frames = jitter(frames, random, 1.35) * np.float32(math.exp(random.normal(0, 0.15)))
     for _ in range(2):
         start = random.integers(_STEPS)
         frames[start : start + random.integers(2 if modality == AUDIO else 3)] = 0
@@ -69,7 +58,7 @@ def fit(
     modality: str,
     random: np.random.Generator,
 ) -> None:
-    """`epochs(n)` gives epoch n's examples, in groups that fit in memory; there are `total` in each of `count` epochs."""
+    """Train for `count` epochs. `epochs(n)` gives epoch n's `total` examples, in groups that fit in memory."""
     network.to(device()).train()
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
     for epoch in range(count):
