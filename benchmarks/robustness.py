@@ -5,6 +5,7 @@ python benchmarks/robustness.py WORK/model WORK/data/test --noise home_2.flac --
 
 import argparse
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -28,31 +29,44 @@ from avfuse.vision.tracker import Tracker
 
 RATE = 16000
 PAIRS = [
-    *((sound, "clean") for sound in ("clean", "voice 0 dB", "chords -5 dB", "burst -10 dB")),
+    *((sound, "clean") for sound in ("clean", "voice 0 dB", "chords -5 dB", "knocks -5 dB", "burst -10 dB")),
     *((sound, video) for video in ("blurred", "frozen", "covered") for sound in ("clean", "noise 5 dB")),
     ("quiet", "MPEG-1"),
 ]
 
 
 def _chords(length: int, random: np.random.Generator) -> Array:
-    """Music-like noise, of a kind that no training copy has."""
+    """Music-like noise."""
     pitches = np.repeat(110 * 2 ** (random.integers(0, 30, (3, 1 + length // 4000)) / 12), 4000, axis=1)[:, :length]
     phases = 2 * np.pi * np.cumsum(pitches, axis=1) / RATE
     return np.asarray(sum(np.sin(harmonic * phases).sum(axis=0) / harmonic for harmonic in range(1, 7)))
+
+
+def _knocks(length: int, random: np.random.Generator) -> Array:
+    """Ringing impacts, about eight a second."""
+    total, time = np.zeros(length + 3000), np.arange(3000) / RATE
+    for start in random.integers(length, size=8 * length // RATE):
+        ring = np.sin(2 * np.pi * random.uniform(200, 4000, (6, 1)) * time).sum(axis=0) + random.normal(size=3000)
+        total[start : start + 3000] += ring * np.exp(-time / random.uniform(0.01, 0.06))
+    return total[:length]
 
 
 def _sound(kind: str, samples: Array, key: str, noise: Path, voice: Path) -> Array:
     def mixed(file: Path, snr: float, bursts: float = 0) -> Array:
         return degrade(samples, RATE, Condition((Noise("", file),), (snr, snr), bursts=bursts), key)
 
-    music = _chords(len(samples), generator(key))
+    def made(make: Callable[[int, np.random.Generator], Array]) -> Array:
+        added = make(len(samples), generator(key))
+        return np.asarray(samples + added * samples.std() / added.std() * 10 ** (5 / 20))
+
     forms: dict[str, Callable[[], Array]] = {
         "clean": lambda: samples,
         "quiet": lambda: samples / 10,
         "noise 5 dB": lambda: mixed(noise, 5),
         "voice 0 dB": lambda: mixed(voice, 0),
         "burst -10 dB": lambda: mixed(noise, -10, 1),
-        "chords -5 dB": lambda: samples + music * samples.std() / music.std() * 10 ** (5 / 20),
+        "chords -5 dB": lambda: made(_chords),
+        "knocks -5 dB": lambda: made(_knocks),
     }
     result = forms[kind]()
     return np.asarray(result / max(1, np.abs(result).max()), np.float32)
@@ -85,6 +99,10 @@ def _write_mpeg1(path: Path, images: list[Array], samples: Array) -> None:
         container.mux([*audio.encode(sound), *video.encode(None), *audio.encode(None)])
 
 
+def pairs_of(options: argparse.Namespace) -> list[tuple[str, str]]:
+    return [pair for pair in PAIRS if re.search(options.only, " ".join(pair))]
+
+
 @cache
 def _model(folder: Path) -> Recogniser:
     return avfuse.load(folder)
@@ -96,7 +114,7 @@ def _recognise(options: argparse.Namespace, utterance: Utterance) -> dict[tuple[
     samples, pictures = read_sound(utterance.video, RATE), cache(partial(_pictures, video=utterance.video))
     found: dict[tuple[str, str], list[str]] = {}
     with tempfile.TemporaryDirectory() as folder:
-        for sound, video in PAIRS:
+        for sound, video in pairs_of(options):
             heard = _sound(sound, samples, utterance.key, options.noise, options.voice)
             if video == "MPEG-1":
                 _write_mpeg1(path := Path(folder, "clip.mpg"), pictures(video), heard)
@@ -122,13 +140,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--noise", type=Path, required=True)
     parser.add_argument("--voice", type=Path, required=True)
+    parser.add_argument("--only", default="", metavar="REGEX", help="the conditions to run")
     options = parser.parse_args()
     utterances = read_data(options.data)
     with ProcessPoolExecutor() as pool:
         results = list(pool.map(partial(_recognise, options), utterances))
     text = {each.key: each.words for each in utterances}
     print("| Sound | Video | audio | video | fused |\n|---|---|---|---|---|")
-    for sound, video in PAIRS:
+    for sound, video in pairs_of(options):
         rates = (
             word_error_rate(text, dict(zip(text, (r[pair] for r in results), strict=True)))
             for pair in ((sound, ""), ("", video), (sound, video))

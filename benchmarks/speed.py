@@ -27,6 +27,7 @@ _TRANSCRIBE = (
     "model.transcribe(sys.argv[2])\nstart = time.perf_counter()\n"
     "heard = sum(model.transcribe(name).duration for name in sys.argv[3:])\nprint(time.perf_counter() - start, heard)"
 )
+_DLIB_SAMPLE = 10
 _DLIB = (sys.executable, Path(__file__).with_name("peer_dlib.py"))
 
 
@@ -39,12 +40,15 @@ class Rows:
     def run(self) -> None:
         shutil.rmtree(self.work, ignore_errors=True)
         ours = timed([*self.recipe, "--work", self.work], cores=2)
-        theirs = timed([*_DLIB, *self.clips[::2]], [*_DLIB, *self.clips[1::2]], cores=2)
+        halves = [self.clips[first::_DLIB_SAMPLE] for first in (0, _DLIB_SAMPLE // 2)]
+        start_up = timed(_DLIB).seconds
+        sampled = timed(*([*_DLIB, *half] for half in halves), cores=2).seconds - start_up
+        theirs = sampled * len(self.clips) / sum(map(len, halves))
         compare(
             f"The default GRID run, 2 cores ({ours.megabytes:.0f} MB)",
             ours.seconds,
-            "dlib on its clips, 2 processes",
-            theirs.seconds,
+            "dlib on its clips, 2 processes, scaled up from a fifth of them",
+            theirs,
             1,
         )
 
@@ -109,11 +113,13 @@ class Rows:
             audio[1],
             "ark:/dev/null",
         ]
-        theirs = timed(kaldi, cores=2, repeats=2).seconds
-        ours = timed([*AVFUSE, "decode", *inputs, "ark:/dev/null"], cores=2, repeats=2).seconds
+        theirs = timed(kaldi, cores=2).seconds
+        ours = timed([*AVFUSE, "decode", *inputs, "ark:/dev/null"], cores=2).seconds
         compare(f"`decode`, two streams, {label}", ours, "gmm-latgen-faster, audio alone", theirs, 1)
         swept = timed([*AVFUSE, "sweep", *inputs, graph / "words.txt", text], cores=2)
         compare(f"`sweep`, 11 weights, {label}", swept.seconds, "11 times that", 11 * theirs, 4)
+        if "clean" in label:
+            return
         gaps = []
         for weight, rate in [tuple(map(float, line.split())) for line in swept.output.splitlines()[1:]][1::4]:
             lattices = f"ark:| gzip > '{self.scratch}/lat.1.gz'"

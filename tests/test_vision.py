@@ -94,7 +94,7 @@ def test_pictures_map_to_audio_frames_by_time():
     observation = Observation("u", np.array([0.01, 0.03, 0.1, 0.5]), None, lips)
     np.testing.assert_allclose(View("video")(observation)[:, 0], [1, 3, 10, 12], atol=1e-5)
     np.testing.assert_allclose(View("video", nearest=True)(observation)[:, 0], [0, 4, 12, 12])
-    np.testing.assert_allclose(View("video", left=1, right=1)(observation)[2], [6, 10, 12], atol=1e-5)
+    np.testing.assert_allclose(View("video", left=1, right=1)(observation)[2], [6, 10, 11], atol=1e-5)
     assert (observation.seen > 0).tolist() == [True, True, True, False]
 
 

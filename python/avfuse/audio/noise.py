@@ -13,12 +13,12 @@ from avfuse.errors import AvfuseError
 from avfuse.io.files import SOUND_SUFFIXES, find_files
 from avfuse.io.media import read_sound
 
-WHITE, COLOURED = "white", "coloured"
+WHITE, COLOURED, TONAL = "white", "coloured", "tonal"
 
 
 @dataclass(frozen=True)
 class Noise:
-    """A recording, or with no file a generated noise: white, or coloured and modulated at random."""
+    """A recording, or with no file a generated noise: white, or coloured or tonal and modulated at random."""
 
     name: str
     file: Path | None = None
@@ -80,6 +80,20 @@ def _filtered(samples: Array, gains: Array, edge: float = 1.0) -> Array:
     return np.fft.irfft(spectrum * shape.astype(np.float32))[: len(samples)]
 
 
+def _buzzes(length: int, rate: int, random: np.random.Generator) -> Array:
+    """A few harmonic tones that glide or step, as motors, alarms and music do."""
+    total = np.zeros(length, np.float32)
+    for _ in range(random.integers(1, 5)):
+        knots = np.exp(
+            random.uniform(4.2, 6.8)
+            + random.normal(0, random.uniform(0, 0.5), 2 + int(length / rate * random.uniform(0, 6)))
+        )
+        place = np.linspace(0, len(knots) - 1, length)
+        pitch = np.interp(place.round() if random.random() < 0.5 else place, np.arange(len(knots)), knots)
+        total += np.cumsum(pitch / rate) % 1 - 0.5
+    return total
+
+
 def _excerpt(noise: Noise, length: int, rate: int, random: np.random.Generator) -> Array:
     if noise.file:
         samples = _recording(noise.file, rate, noise.file.stat().st_mtime_ns)
@@ -87,13 +101,14 @@ def _excerpt(noise: Noise, length: int, rate: int, random: np.random.Generator) 
         if not (part := np.take(samples, np.arange(start, start + length), mode="wrap")).any():
             part = np.take(samples, np.flatnonzero(samples)[0] + np.arange(length), mode="wrap")
         return np.asarray(part)
-    white = random.standard_normal(length, np.float32)
+    source = _buzzes(length, rate, random) if noise.name == TONAL else random.standard_normal(length, np.float32)
     if noise.name == WHITE:
-        return white
+        return source
     knots = random.normal(0, random.uniform(0, 6), 2 + int(length / rate * random.uniform(1, 10)))
     envelope = np.interp(np.arange(length), np.linspace(0, length, len(knots)), 10 ** (knots / 20))
     gains = random.normal(0, 7, 10) - np.linspace(0, random.uniform(-5, 35), 10)
-    return np.asarray(_filtered(white, gains) * envelope, np.float32)
+    edge = random.uniform(0.1, 0.6) if random.random() < 0.4 else 1  # many noises leave the high frequencies alone
+    return np.asarray(_filtered(source, gains, edge) * envelope, np.float32)
 
 
 def draw_noise(length: int, rate: int, condition: Condition, key: str) -> tuple[Array, np.random.Generator]:

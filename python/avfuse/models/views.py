@@ -83,15 +83,18 @@ class View:
         rows = stream.features[:, : self.columns]
         if self.deltas:
             rows = add_deltas(rows, self.deltas, self.delta_window, self.htk_deltas)
-        if isinstance(stream, Lips):
-            wanted = observation.times[:, None] + self.offset + self.step * np.arange(-self.left, self.right + 1)
-            rows = resample(rows, stream.times, wanted, self.nearest)
+        if isinstance(stream, Lips):  # spliced by time, so that the frame rate does not matter
+            around = stream.times[:, None] + self.step * np.arange(-self.left, self.right + 1)
+            rows = resample(rows, stream.times, around, self.nearest)
         elif self.left or self.right:
             rows = splice(rows, self.left, self.right)
+        rows = rows.reshape(len(rows), -1)
+        if self.transform is not None:
+            rows = project(rows, self.transform)
         return (
-            rows.reshape(len(rows), -1)
-            if self.transform is None
-            else project(rows.reshape(len(rows), -1), self.transform)
+            resample(rows, stream.times, observation.times + self.offset, self.nearest)
+            if isinstance(stream, Lips)
+            else rows
         )
 
     def usable(self, observation: Observation) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from avfuse.audio.frontend import FrontEnd
-from avfuse.audio.noise import COLOURED, WHITE, Condition, Noise, find_noises
+from avfuse.audio.noise import COLOURED, TONAL, WHITE, Condition, Noise, find_noises
 from avfuse.corpora import avdbae, demo, folder, grid
 from avfuse.corpora.corpus import Corpus, shuffled
 from avfuse.io.datadir import Utterance, read_data
@@ -24,6 +24,19 @@ from avfuse.steps.source import Source
 from avfuse.vision.regions import MouthFinder, boxes_beside
 
 OWN = "plp"  # the name of our own front end
+_RECORDED = "recorded"
+_GENERATED = {COLOURED: (COLOURED, COLOURED, WHITE), TONAL: (TONAL,)}
+# Noise, SNR range and share of bursts. The first two are also paired with ruined video. No audio model trains on tonal
+# noise, so it shows the weights what a noise that the model has never met looks like.
+_STRESSES = (
+    (_RECORDED, (0, 20), 0.2),
+    (COLOURED, (-5, 10), 0.0),
+    (_RECORDED, (-10, 5), 0.0),
+    (_RECORDED, (-15, 5), 1.0),
+    (COLOURED, (-15, 0), 0.5),
+    (TONAL, (-15, -3), 0.0),
+    (TONAL, (-8, 5), 0.2),
+)
 
 
 def _write_demo(out: Path) -> None:
@@ -110,17 +123,17 @@ class Data:
     def evaluation(self, name: str, front: str = OWN) -> list[Source]:
         return [self.source(name, condition, front=front) for condition in self.conditions(name)]
 
-    def _varied(self, recorded: bool, snr: tuple[float, float], seed: int, bursts: float) -> Condition:
+    def _varied(self, kind: str, snr: tuple[float, float], seed: int, bursts: float) -> Condition:
         noises = (
             tuple(pair[0] for pair in self.noises.values())
-            if recorded
-            else (Noise(COLOURED), Noise(COLOURED), Noise(WHITE))
+            if kind == _RECORDED
+            else tuple(map(Noise, _GENERATED[kind]))
         )
-        return Condition(noises, snr, 1000 * self._settings.seed + seed, bursts, channel=0.15, warp=recorded)
+        return Condition(noises, snr, 1000 * self._settings.seed + seed, bursts, channel=0.15, warp=kind == _RECORDED)
 
     def noisy_copies(self, count: int) -> list[Condition]:
         """Every fourth has generated noise, against kinds that were never recorded."""
-        return [self._varied(n % 4 != 3, (-5, 15), n + 1, 0.15) for n in range(count)]
+        return [self._varied(COLOURED if n % 4 == 3 else _RECORDED, (-5, 15), n + 1, 0.15) for n in range(count)]
 
     def training(self, front: str = OWN, copies: int | None = None) -> list[Source]:
         """The clean training set, then its noisy copies."""
@@ -143,21 +156,12 @@ class Data:
 
     def stressed(self, front: str = OWN) -> list[Source]:
         """The tune set with all that blind weights must cope with: other noises, bursts, and ruined video."""
-        kinds = [
-            (True, (-10, 5), 0.0),
-            (False, (-10, 10), 0.0),
-            (False, (-15, 5), 1.0),
-            (True, (-15, 5), 1.0),
-            (True, (0, 25), 0.2),
-        ]
-        noisy = [
-            self.source("tune", self._varied(r, snr, 100 + n, bursts), f"stress{n}", front)
-            for n, (r, snr, bursts) in enumerate(kinds, 1)
-        ]
         clean = self.source("tune", front=front)
-        ruined = [
-            replace(each, lips=self._altered("tune", n, True)) for n, each in enumerate([clean, noisy[4], noisy[1]], 1)
+        noisy = [
+            self.source("tune", self._varied(kind, snr, 100 + n, bursts), f"stress{n}", front)
+            for n, (kind, snr, bursts) in enumerate(_STRESSES, 1)
         ]
+        ruined = [replace(each, lips=self._altered("tune", n, True)) for n, each in enumerate([clean, *noisy[:2]], 1)]
         return [clean, *noisy, *ruined]
 
     def missing(self) -> list[tuple[str, str, str]]:

@@ -29,7 +29,7 @@ from avfuse.steps.weights import learn_weights
 
 K = TypeVar("K", bound=Hashable)
 Rows = Iterable[Mapping[str, Any]]
-_BALANCES = (0.4, 0.5, 0.6)  # audio weights tried on top of the blind ones
+_BALANCES = (0.4, 0.5)  # audio weights tried on top of the blind ones
 _SHARES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0)  # of a GMM stream beside a network
 
 
@@ -73,8 +73,10 @@ class Evaluator:
     def prepared(self, entry: Entry, name: str, sources: Sequence[Source]) -> list[Source]:
         """Those of set `name`'s sources that the system can score, with speaker transforms if it needs them."""
         hmm = entry.system.hmm
+        if entry.visual or entry.phone_grammar:  # the phone bigram is compared in clean speech
+            sources = sources[:1]
         if entry.visual:
-            return list(sources[:1])
+            return list(sources)
         if details_of(hmm)["kind"] == ARCHIVE:
             return [source for source in sources if (hmm / f"likes.{source.condition}.scp").exists()]
         if not is_speaker_adapted(hmm):

@@ -113,7 +113,9 @@ def run_sentences(work: Work, corpus_name: str, settings: Settings) -> Outcome:
         }
         separate = ["video"] * settings.separate_video + ["joint", "early"]
         entries |= {name: trainer.baseline(name, audio) for name in separate if name in wanted}
-    if external:
+    if external and "cross_fused" not in wanted:
+        entries["external_audio"] = external
+    elif external:
         crossed = trainer.with_networks(trainer.reestimated(trainer.fused("cross_fused", external)), external)
         entries |= {"external_audio": single_stream(crossed, "external_audio", AUDIO), "cross_fused": crossed}
 

@@ -71,7 +71,7 @@ class Settings:
     visual_step: float = _setting(0.04, "seconds between spliced pictures; 0 means the corpus's own frame period")
     visual_offset: float = _setting(-0.04, "seconds added to the audio's time to read the pictures", least=-1, most=1)
     nearest_frame: bool = _setting(False, "take the nearest picture to each audio frame, instead of interpolating")
-    visual_lda: int = _setting(60, "dimension of the visual features after LDA", least=1)
+    visual_lda: int = _setting(80, "dimension of the visual features after LDA", least=1)
     visual_mllt: int = _setting(2, "MLLT updates of the visual features")
     visual_mixtures: tuple[int, ...] = _setting(
         (8,), "Gaussians per visual state; of several, the tune set chooses", least=1
@@ -95,7 +95,7 @@ class Settings:
     tune_for: str = _setting("wer", "what tuning optimises", "wer", "phone_acc")
     compare: bool = _setting(True, "also report weights tuned per condition, and the external model unadapted")
     test_sweep: bool = _setting(False, "also decode the test set at audio weights 0, 0.1 ... 1, for the report")
-    phone_bigram: bool = _setting(False, "also decode with a phone bigram, for comparison")
+    phone_bigram: bool = _setting(False, "also decode clean speech with a phone bigram, for comparison")
     # Isolated letters
     letter_models: str = _setting(
         "best", "the letter study's models: our best, or those of Lucey et al.", "best", "paper"

@@ -17,7 +17,7 @@ from avfuse.io.text import write_lines
 from avfuse.jobs.runner import run_tasks
 from avfuse.steps.prepare import check_lengths
 from avfuse.steps.source import join_indexes, lips_entry, read_lips, shards_of, write_shard
-from avfuse.vision.degrade import jitter, ruin
+from avfuse.vision.degrade import jitter, recode, ruin
 from avfuse.vision.features import Lips, describe_crops, describe_mouths
 from avfuse.vision.regions import MouthFinder
 from avfuse.vision.sheet import write_sheet
@@ -73,7 +73,8 @@ def _alter(folder: Path, lips: Path, shard: int, faulty: bool, seed: int) -> Non
     def entries() -> Iterator[tuple[str, dict[str, Array]]]:
         for key, each in read_lips(lips, shard, crops=True):
             assert each.crops is not None
-            crops = (ruin if faulty else jitter)(each.crops, generator(seed, key))
+            random = generator(seed, key)
+            crops = ruin(each.crops, random) if faulty else recode(jitter(each.crops, random), random)
             yield key, lips_entry(describe_crops(each.times, each.confidence, crops), crops=faulty)
 
     write_shard(folder, shard, entries())

@@ -17,6 +17,13 @@ def jitter(crops: Array, random: np.random.Generator, strength: float = 1.0) -> 
     return np.array([cv2.warpAffine(crop, warp, (width, height), borderMode=cv2.BORDER_REPLICATE) for crop in crops])
 
 
+def recode(crops: Array, random: np.random.Generator) -> Array:
+    """The clip with the slight softness and flicker that another camera or codec would give it."""
+    sigma, grain = random.uniform(0.1, 0.9), random.standard_normal(crops.shape, np.float32) * random.uniform(0, 2)
+    softened = [cv2.GaussianBlur(picture, (0, 0), sigma) for picture in (crops + grain).astype(np.float32)]
+    return np.asarray(np.rint(softened).clip(0, 255), np.uint8)
+
+
 def ruin(crops: Array, random: np.random.Generator, fault: str | None = None) -> Array:
     """The clip with one of FAULTS, over all of it or over a stretch."""
     fault = fault or FAULTS[random.integers(len(FAULTS))]
