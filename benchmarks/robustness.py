@@ -141,8 +141,9 @@ def main() -> None:
     parser.add_argument("--noise", type=Path, required=True)
     parser.add_argument("--voice", type=Path, required=True)
     parser.add_argument("--only", default="", metavar="REGEX", help="the conditions to run")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth utterance")
     options = parser.parse_args()
-    utterances = read_data(options.data)
+    utterances = read_data(options.data)[:: options.every]
     with ProcessPoolExecutor() as pool:
         results = list(pool.map(partial(_recognise, options), utterances))
     text = {each.key: each.words for each in utterances}

@@ -25,6 +25,7 @@ def make_files(root, files):
 def test_grid_names_and_default_splits(tmp_path):
     assert grid.words_in("sgizzn") == ("set", "green", "in", "z", "zero", "now")
     make_files(tmp_path, {f"s{talker}/video/bbaf{digit}n.mpg": "" for talker in (1, 2, 13) for digit in "z123456789"})
+    make_files(tmp_path, {"s1/video/bbaf2n 2.mpg": "a copy that macOS made"})
     seen, unseen = grid.prepare(tmp_path).sets, grid.prepare(tmp_path, unseen=True).sets
     assert [(len(own), len({u.speaker for u in own})) for own in seen.values()] == [(21, 3), (3, 3), (6, 3)]
     assert sorted(speaker for own in unseen.values() for speaker in {u.speaker for u in own}) == ["s1", "s13", "s2"]

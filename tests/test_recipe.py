@@ -69,9 +69,11 @@ def test_odd_clips_are_used_and_listed(corpus, tmp_path):
     for name, media in odd.items():
         write_clip(own / "talker1" / f"{name}.mp4", *media)
         (own / "talker1" / f"{name}.txt").write_text("<script>alert</script>" if "<" in name else " ".join(WORDS))
+    write_clip(own / "talker1/pause.mp4", pictures[:7], samples[:4400])
+    (own / "talker1/pause.txt").touch()
     (own / "splits").mkdir()
     clips = [f"talker{talker}/clip{number:02}" for number in range(1, 16) for talker in (1, 2)]
-    for name, listed in (("train", clips[:24]), ("tune", clips[24:]), ("test", [f"talker1/{name}" for name in odd])):
+    for name, listed in (("train", [*clips[:24], "talker1/pause"]), ("tune", clips[24:]), ("test", [f"talker1/{name}" for name in odd])):
         (own / "splits" / name).write_text("\n".join(listed))
     result = run_folder(own, tmp_path / "work")
     listed = {(row["utterance"], row["reason"]) for row in rows_of(tmp_path / "work/irregular.tsv")}

@@ -8,9 +8,10 @@ import re
 from pathlib import Path
 
 from avfuse.corpora.corpus import Corpus, listed_sets, split_corpus
-from avfuse.errors import AvfuseError
+from avfuse.errors import AvfuseError, some
 from avfuse.io.datadir import Utterance
 from avfuse.io.files import VIDEO_SUFFIXES, find_files
+from avfuse.jobs.work import say
 from avfuse.lang.lexicon import Lexicon
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -42,17 +43,19 @@ def words_in(name: str) -> tuple[str, ...]:
 def prepare(folder: Path, unseen: bool = False) -> Corpus:
     """Clips named like `bbaf2n.mpg` anywhere below a folder named after their talker, such as `s1`."""
     clips: dict[str, Utterance] = {}
+    strays = []
     for path in find_files(folder, VIDEO_SUFFIXES):
         if not _NAME.fullmatch(name := path.stem.lower()):
-            raise AvfuseError(
-                f"{path}: the name does not spell a GRID sentence, as bbaf2n does; rename or move the file"
-            )
+            strays.append(path.name)
+            continue
         parents = [parent.name for parent in path.parents][: len(path.parts) - len(folder.absolute().parts)]
         numbered = (match[0].lower() for parent in parents if (match := re.match(r"[sS]\d+", parent)))
         talker = next(numbered, "_".join(path.parent.name.split()))
         utterance = Utterance(f"{talker}-{name}", talker, words_in(name), path, path)
         if (other := clips.setdefault(f"{talker}/{name}", utterance)) is not utterance:
             raise AvfuseError(f"{path} and {other.video} are the same sentence by the same talker; keep one")
+    if strays:
+        say(f"  left out {len(strays)} videos whose names do not spell a GRID sentence: {some(strays)}")
     if not clips:
         raise AvfuseError(f"{folder} holds no GRID videos; --download fetches them")
     listed = (folder / "splits").is_dir()

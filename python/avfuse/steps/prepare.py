@@ -47,8 +47,8 @@ def _extract(folder: Path, recordings: Sequence[Sequence[Utterance]], rate: int)
         first = utterances[0]
         contents = probe(first.video) if first.video else None
         seconds = contents.seconds if contents else 0.0
-        if seconds and not first.recording:
-            check_lengths(first, 0, seconds)
+        if not first.recording and (seconds or isinstance(first.sound, Path)):  # before a long file is decoded
+            check_lengths(first, 0, seconds or probe(Path(str(first.sound))).seconds or 1)
         source = first.sound or first.video
         samples = read_sound(source, rate) if source else np.zeros(0, np.float32)
         for utterance in utterances:
