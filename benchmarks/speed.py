@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from avfuse.io.text import write_table
 from avfuse.kaldi.install import search_path
+from avfuse.threads import ONE_THREAD
 from large import time_large, time_scaling
 from timing import AVFUSE, compare, timed
 
@@ -87,16 +88,8 @@ class Rows:
             self._features("external_model", "external/test/clean")[1],
             "ark:/dev/null",
         ]
-        theirs = timed(["gmm-compute-likes", *inputs], cores=2).seconds
-        for cores in (2, 1):
-            ours = timed([*AVFUSE, "likes", *inputs], cores=cores, repeats=3).seconds
-            compare(
-                f"`likes`, kaldi_tri, 60,000 frames, {cores} core{'s' * (cores - 1)}",
-                ours,
-                "gmm-compute-likes",
-                theirs,
-                30 if cores == 2 else None,
-            )
+        ours, theirs = timed([*AVFUSE, "likes", *inputs], repeats=3), timed(["gmm-compute-likes", *inputs])
+        compare("`likes`, kaldi_tri, 60,000 frames", ours.seconds, "gmm-compute-likes", theirs.seconds, 30)
 
     def _decode(self, label: str, audio: tuple[Path, str], video: tuple[Path, str], graph: Path) -> None:
         inputs, text = (
@@ -192,7 +185,7 @@ def main() -> None:
         "rows", nargs="*", help=f"of {', '.join(names)}; `run` makes the work folder that most others need"
     )
     options = parser.parse_args()
-    os.environ["PATH"] = search_path()
+    os.environ.update(ONE_THREAD, PATH=search_path())
     options.scratch.mkdir(parents=True, exist_ok=True)
     rows = Rows(options.data.absolute(), options.scratch.absolute())
     others: dict[str, Callable[[], None]] = {

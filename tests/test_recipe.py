@@ -73,7 +73,11 @@ def test_odd_clips_are_used_and_listed(corpus, tmp_path):
     (own / "talker1/pause.txt").touch()
     (own / "splits").mkdir()
     clips = [f"talker{talker}/clip{number:02}" for number in range(1, 16) for talker in (1, 2)]
-    for name, listed in (("train", [*clips[:24], "talker1/pause"]), ("tune", clips[24:]), ("test", [f"talker1/{name}" for name in odd])):
+    for name, listed in (
+        ("train", [*clips[:24], "talker1/pause"]),
+        ("tune", clips[24:]),
+        ("test", [f"talker1/{name}" for name in odd]),
+    ):
         (own / "splits" / name).write_text("\n".join(listed))
     result = run_folder(own, tmp_path / "work")
     listed = {(row["utterance"], row["reason"]) for row in rows_of(tmp_path / "work/irregular.tsv")}

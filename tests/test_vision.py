@@ -120,7 +120,7 @@ def test_track_command_writes_centres_sheet_and_features(tmp_path):
 @pytest.mark.parametrize(("mode", "last"), [("boxes", (85, 110)), ("cropped", (79.5, 79.5))])
 def test_own_boxes_and_ready_crops(tmp_path, mode, last):
     clip = write_clip(tmp_path / "a.mp4", sentence()[0][:11], None)
-    (tmp_path / "a.boxes").write_text("frame,left,top,width,height\r\n10,65,95,40,30\r\n0,60,95,40,30\r\n")
+    (tmp_path / "a.boxes").write_text("frame,top,left,width,height\r\n10,95,65,40,30\r\n0,95,60,40,30\r\n")
     avfuse("track", clip, "--mouths", mode, "--centres", tmp_path / "out.tsv")
     row = rows_of(tmp_path / "out.tsv")[-1]
     assert (float(row["x"]), float(row["y"])) == last

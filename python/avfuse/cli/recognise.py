@@ -49,6 +49,8 @@ def _each(
 
     _check(options)
     recogniser, (suffix, write) = load(options.model), FORMATS[options.format]
+    if recogniser.model.use.synthetic:
+        print("avfuse: this model was trained on the synthetic demo, and does not recognise people", file=sys.stderr)
     features = index_table(options.visual_features) if options.visual_features else {}
     kept, failures = [], 0
     for file in options.files:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from avfuse.arrays import Array
-from avfuse.errors import AvfuseError
 from avfuse.lang.lang import Lang, bare
 from avfuse.models.mdl import Transitions
 from avfuse.recogniser.transcript import Phone, Word
@@ -85,8 +84,6 @@ def _word_spans(words: Sequence[str], phones: Sequence[str], lang: Lang) -> list
         if not reached:  # a search that ran out of frames inside this word
             break
         routes = reached
-    if words and not routes[max(routes)] and len(words) > 1:
-        raise AvfuseError("the model's lexicon does not match its graph")
     return routes[max(routes)]
 
 

@@ -91,7 +91,7 @@ class Aligner:
         u = grid.points()
         # The template itself is a fifth basis image, which takes up any change of contrast.
         basis = np.array([across * u.real + down * u.imag, down * u.real - across * u.imag, across, down, template])
-        self._window, self._root = window, np.sqrt(power)
+        self._window, self._root = window, np.repeat(np.sqrt(power)[..., None], 2, axis=2)
         self._mean = (window / window.sum()).ravel() * (power[0, 0] == 0)  # a bank without DC ignores brightness
         centred = basis - (basis.reshape(5, -1) @ self._mean)[:, None, None]
         weighted = (window * np.fft.irfft2(power * np.fft.rfft2(window * centred), template.shape)).reshape(5, -1)
@@ -102,8 +102,8 @@ class Aligner:
 
     def _filtered(self, patch: Array) -> Array:
         values = patch.astype(np.float32)
-        spectrum = np.fft.rfft2((values - values.ravel() @ self._mean) * self._window) * self._root
-        flat = spectrum.ravel().view(spectrum.real.dtype)
+        spectrum = cv2.dft((values - values.ravel() @ self._mean) * self._window, flags=cv2.DFT_COMPLEX_OUTPUT)
+        flat = (spectrum[:, : self._root.shape[1]] * self._root).ravel()
         return np.asarray(flat / (math.sqrt(flat @ flat) + 1e-3))
 
     def align(self, sample: Sampler, pose: Pose, iterations: int = 12) -> tuple[Pose, Array]:

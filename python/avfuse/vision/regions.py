@@ -1,5 +1,6 @@
 """The three ways to get a clip's mouths: tracking, the user's own boxes, or video that is already cropped."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,13 @@ import cv2
 import numpy as np
 
 from avfuse.arrays import Array, resample
-from avfuse.errors import AvfuseError
+from avfuse.errors import AvfuseError, some
 from avfuse.io.media import Frame, read_frames
 from avfuse.io.text import read_lines
 from avfuse.vision.flk import Grid, Pose
 from avfuse.vision.tracker import MOUTH_HEIGHT, MOUTH_WIDTH, Mouth, Tracker, cut_mouth
 
+_COLUMNS = ("frame", "left", "top", "width", "height")
 _BOX_GRID = Grid(0j, 1 / MOUTH_WIDTH, MOUTH_WIDTH, MOUTH_HEIGHT)
 
 
@@ -22,18 +24,23 @@ def boxes_beside(video: Path) -> Path:
 
 
 def read_boxes(path: Path) -> Array:
-    """Rows of frame, left, top, width and height, sorted by frame. A header line is allowed."""
-    rows: list[list[float]] = []
+    """Rows of _COLUMNS, sorted by frame. A header line may give them in another order, among others."""
+    names, rows = list(_COLUMNS), []
     for count, (number, line) in enumerate(read_lines(path)):
-        fields = line.replace(",", " ").replace(";", " ").replace('"', " ").split()
-        if not fields or (count == 0 and fields[0].isalpha()):
-            continue
-        try:
-            rows.append([float(field) for field in fields])
-            if len(fields) != 5 or not np.isfinite(rows[-1]).all() or min(rows[-1][3:]) <= 0:
-                raise ValueError
-        except ValueError:
-            raise AvfuseError(f"{path}:{number}: expected five numbers: frame, left, top, width, height") from None
+        fields = re.findall(r'[^\s,;"]+', line.lower())
+        if count == 0 and fields and fields[0][0].isalpha():
+            names = fields
+            if missing := [name for name in _COLUMNS if name not in names]:
+                raise AvfuseError(f"{path}:{number}: the header lacks the columns {some(missing)}")
+        elif fields:
+            try:
+                rows.append([float(dict(zip(names, fields, strict=True))[name]) for name in _COLUMNS])
+                if not np.isfinite(rows[-1]).all() or min(rows[-1][3:]) <= 0:
+                    raise ValueError
+            except ValueError:
+                raise AvfuseError(
+                    f"{path}:{number}: expected {some(names)}, with a positive size, not '{line}'"
+                ) from None
     if not rows:
         raise AvfuseError(f"{path} holds no boxes")
     return np.array(sorted(rows))
