@@ -59,7 +59,7 @@ def test_kaldi_gmm_is_adapted_and_reestimated_on_a_copy(demo_work, corpus, tmp_p
     run_folder(corpus, tmp_path / "work", "--audio-model", source, *EXTERNAL, "--reestimate", reestimate)
     assert_recognises(tmp_path / "work", corpus)
     assert {path: path.read_bytes() for path in source.iterdir()} == before
-    models = [tmp_path / "work/exp" / step / "final.mdl" for step in ("external_adapted", reestimate)]
+    models = [tmp_path / "work/exp" / step / "final.mdl" for step in ("external_adapted", "reestimated")]
     assert len({kaldi("copy-transition-model", model, "-") for model in models}) == 2
     assert np.array_equal(*(read_gmms(model)[0].means_invvars for model in models)) == (reestimate == "transitions")
 

@@ -9,10 +9,13 @@ import numpy as np
 import pytest
 from avfuse import AvfuseError
 from avfuse.fusion.search import Search, lattices
+from avfuse.fusion.system import System, alone
 from avfuse.io.tables import read_ark, read_matrices, write_matrices
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.lda import Scatter, estimate_lda
 from avfuse.models.mdl import Gmm, read_gmm, read_gmms, read_transitions, write_model
+from avfuse.steps.decode import sweep
+from avfuse.steps.source import Source
 from conftest import avfuse, kaldi
 from hypothesis import given
 from hypothesis import strategies as st
@@ -142,6 +145,18 @@ def test_sweep_agrees_with_the_recipe(demo_work, streams):
         json.loads((demo_work / "exp/video/score_test/clean/scores.json").read_text())["wer"], abs=0.01
     )
     assert float(rates["0.5"]) < float(rates["1"])
+
+
+def test_only_visual_scores_are_shared_between_conditions(demo_work, tmp_path):
+    hmm, data = demo_work / "exp/tri_audio", demo_work / "data"
+    system = System(hmm, data / "lang", alone(hmm), alone(hmm))  # an audio stream on both sides
+    trials = [
+        (Source(data / "test", data / "plp/test" / name, data / "video/test", name), [0, 1])
+        for name in ("clean", "white_-10")
+    ]
+    sweep(tmp_path, system, Search(demo_work / "exp/graph/tri_audio"), trials, {})
+    rates = [row["wer"] for row in json.loads((tmp_path / "sweep.json").read_text())]
+    assert rates[0] == rates[1] < rates[2] == rates[3]
 
 
 def test_mismatched_streams_are_refused(demo_work, streams, tmp_path):

@@ -29,6 +29,11 @@ class Search:
     decoders: int = 1  # Kaldi processes that share the utterances
 
     @property
+    def lattice_memory(self) -> int:
+        """Bytes for determinising one lattice, past which Kaldi prunes it harder. Heavy noise can otherwise take minutes."""
+        return int(min(50e6, 1e6 * (self.lattice_beam / 3) ** 4))
+
+    @property
     def fst(self) -> Path:
         return self.graph / GRAPH if self.graph.is_dir() else self.graph
 
@@ -78,6 +83,7 @@ def lattices(model: Path, search: Search, scores: Scores, text: bool = False) ->
             options = [
                 *flags,
                 f"--lattice-beam={search.lattice_beam}",
+                f"--max-mem={search.lattice_memory}",
                 "--prune-interval=100",
                 "--phone-determinize=false",
             ]

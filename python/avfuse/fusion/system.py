@@ -91,7 +91,7 @@ class Fuser:
         sides = (system.audio, system.video)
         self._sides = [[(load_stream(stream, self.pdfs), share) for stream, share in side] for side in sides]
         details = [[details_of(stream) for stream, _ in side] for side in sides]
-        self._sighted = [{view["modality"] for each in side for view in each["views"]} == {VIDEO} for side in details]
+        self.sighted = [{view["modality"] for each in side for view in each["views"]} == {VIDEO} for side in details]
         self.needs_crops = any(each["kind"] == NETWORK for side in details for each in side)
 
     def side(self, number: int, observations: Sequence[Observation]) -> Iterator[Array | None]:
@@ -110,7 +110,7 @@ class Fuser:
         """`video` may give the video side's log-likelihoods, where they are already known."""
         sides = zip(self.side(0, observations), self.side(1, observations) if video is None else video, strict=True)
         for observation, likes in zip(observations, sides, strict=True):
-            signals = [observation.seen > 0 if sighted else observation.heard for sighted in self._sighted]
+            signals = [observation.seen > 0 if sighted else observation.heard for sighted in self.sighted]
             present = np.column_stack(signals) & [each is not None for each in likes]
             exponents = np.ones(present.shape, np.float32)
             if self._gate and likes[0] is not None and likes[1] is not None:

@@ -113,11 +113,13 @@ def run_sentences(work: Work, corpus_name: str, settings: Settings) -> Outcome:
         }
         separate = ["video"] * settings.separate_video + ["joint", "early"]
         entries |= {name: trainer.baseline(name, audio) for name in separate if name in wanted}
-    if external and "cross_fused" not in wanted:
+    if external:
         entries["external_audio"] = external
-    elif external:
-        crossed = trainer.with_networks(trainer.reestimated(trainer.fused("cross_fused", external)), external)
-        entries |= {"external_audio": single_stream(crossed, "external_audio", AUDIO), "cross_fused": crossed}
+    if external and "cross_fused" in wanted:
+        crossed = trainer.reestimated(trainer.fused("cross_fused", external))
+        entries["cross_fused"] = trainer.with_networks(crossed, external)
+        if settings.neural_audio_epochs:
+            entries["external_audio"] = single_stream(entries["cross_fused"], "external_audio", AUDIO)
 
     stage(6)
     blind = {name for name in ("fused", "cross_fused") if settings.blind}

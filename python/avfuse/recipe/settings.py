@@ -61,7 +61,7 @@ class Settings:
     )
     adapt_relevance: float = _setting(10.0, "MAP's tau for that adaptation, in frames")
     reestimate: str = _setting(
-        "none", "what to re-estimate in cross_fused afterwards", "none", "transitions", "baum-welch"
+        "baum-welch", "what to re-estimate in cross_fused afterwards", "none", "transitions", "baum-welch"
     )
     # Video
     mouths: str = _setting("track", "track faces, read CLIP.boxes, or take whole frames", "track", "boxes", "cropped")

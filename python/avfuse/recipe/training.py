@@ -131,10 +131,9 @@ class Trainer:
         if settings.reestimate == "none":
             return entry
         sources = self._evaluator.prepared(entry, "train", self._data.training(entry.front))
-        whole = settings.reestimate == "baum-welch"
-        folder = self._step(
-            f"exp/{settings.reestimate}", reestimate, entry.system, sources, whole, settings.adapt_relevance
-        )
+        adaptable = "map" in settings.adapt and details_of(entry.system.hmm)["kind"] == GMM  # else it stays as it came
+        update = [AUDIO] * adaptable + [VIDEO] if settings.reestimate == "baum-welch" else []
+        folder = self._step("exp/reestimated", reestimate, entry.system, sources, update, settings.adapt_relevance)
         return replace(entry, system=trained_system(folder, entry.system.lang))
 
     def with_networks(self, entry: Entry, audio: Entry) -> Entry:

@@ -10,15 +10,15 @@ import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.fusion.align import ACOUSTIC_SCALE, training_graphs
-from avfuse.fusion.system import Fuser, System, alone
+from avfuse.fusion.system import Fuser, System
 from avfuse.io.datadir import read_words
 from avfuse.io.tables import ark_bytes
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi import programs
 from avfuse.lang.lang import Lang
 from avfuse.models.mdl import replace_transitions
-from avfuse.models.streams import GMM, copy_stream, details_of, is_speaker_adapted, save_stream, views_of
-from avfuse.models.views import VIDEO, composed
+from avfuse.models.streams import copy_stream, details_of, is_speaker_adapted, save_stream, views_of
+from avfuse.models.views import AUDIO, VIDEO, composed
 from avfuse.steps.align import align_all, align_shards, alignment_path, fused_scores, tidy
 from avfuse.steps.estimate import Pass, aligned
 from avfuse.steps.fuse import map_adapt
@@ -27,6 +27,7 @@ from avfuse.steps.speakers import estimate_fmllr
 from avfuse.steps.train import trained_system
 
 _MAP_ITERATIONS = 3
+_AUDIO_WEIGHT = 0.5  # in the fused model's alignments
 _FMLLR_UTTERANCES = 400
 _POSTERIOR_SCALE = 0.5  # of the fused log-likelihoods, whose neighbouring frames repeat each other's evidence
 
@@ -87,26 +88,30 @@ def _posteriors(folder: Path, system: System, source: Source, shard: int, weight
     (folder / f"post.{shard}.ark").write_bytes(posteriors)
 
 
-def reestimate(folder: Path, system: System, sources: Sequence[Source], whole: bool, relevance: float) -> None:
-    """The fused HMM with new transitions or, if `whole`, after a Baum-Welch pass over both streams.
+def reestimate(
+    folder: Path, system: System, sources: Sequence[Source], update: Sequence[str], relevance: float
+) -> None:
+    """The fused HMM with new transitions, after a Baum-Welch pass over the modalities in `update`.
 
     The visual stream goes into the subfolder `video`. Every update is MAP-smoothed, as the corpus is small.
     """
-    (audio, _), (video, _) = system.audio[0], system.video[0]
-    (_copy_for_training if whole else copy_stream)(folder, audio)
-    copy_stream(folder / VIDEO, video)
-    fused, shards = replace(system, audio=alone(audio), video=alone(video)), sources[0].shards
-    align_all(folder, fused, sources[0], 0.5)
-    if whole:
+    homes, shards = {AUDIO: folder, VIDEO: folder / VIDEO}, sources[0].shards
+    (_copy_for_training if AUDIO in update else copy_stream)(folder, system.audio[0][0])
+    copy_stream(homes[VIDEO], system.video[0][0])
+    align_all(folder, system, sources[0], _AUDIO_WEIGHT)
+    if update:
         run_tasks(
-            folder, "posteriors", [partial(_posteriors, folder, fused, sources[0], shard, 0.5) for shard in shards]
+            folder,
+            "posteriors",
+            [partial(_posteriors, folder, system, sources[0], shard, _AUDIO_WEIGHT) for shard in shards],
         )
-        for stream, update in ((folder, "mvw"), (folder / VIDEO, "mw")):
-            if details_of(stream)["kind"] == GMM:
-                statistics = Pass(sources, folder).statistics(stream, "baum_welch", soft=True)
-                map_adapt(stream, stream / "final.mdl", statistics, relevance, update)
+    for modality in update:
+        statistics = Pass(sources, folder).statistics(homes[modality], "baum_welch", soft=True)
+        map_adapt(
+            homes[modality], homes[modality] / "final.mdl", statistics, relevance, "mvw" if modality == AUDIO else "mw"
+        )
     alignments = b"".join(alignment_path(folder, shard).read_bytes() for shard in shards)
-    trained = programs.run("train-transitions", folder / VIDEO / "final.mdl", "ark:-", "-", feed=[alignments])
-    for stream in (folder, folder / VIDEO):
+    trained = programs.run("train-transitions", homes[VIDEO] / "final.mdl", "ark:-", "-", feed=[alignments])
+    for stream in homes.values():
         replace_transitions(stream / "final.mdl", trained)
     tidy(folder)

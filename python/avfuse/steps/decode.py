@@ -42,7 +42,7 @@ class _Scores:
             cached = bool(video)
             observations = source.read(self._shard, fuser.needs_crops and not cached)
             observations = [each for each in observations if wanted is None or each.key in keys]
-            keep = sum(len(each.times) for each in observations) * len(fuser.pdfs) < _MOST_KEPT
+            keep = fuser.sighted[1] and sum(len(each.times) for each in observations) * len(fuser.pdfs) < _MOST_KEPT
             for each, evidence in zip(
                 observations, fuser.evidence(observations, video if cached else None), strict=True
             ):
