@@ -30,7 +30,7 @@ class Search:
 
     @property
     def lattice_memory(self) -> int:
-        """Bytes for determinising one lattice, past which Kaldi prunes it harder. Heavy noise can otherwise take minutes."""
+        """Bytes for determinising a lattice, past which Kaldi prunes it harder. Heavy noise otherwise takes minutes."""
         return int(min(50e6, 1e6 * (self.lattice_beam / 3) ** 4))
 
     @property
