@@ -40,9 +40,9 @@ def test_late_command(tmp_path):
         write_matrices(f"ark,t:{tmp_path}/{name}", [("u", scores)])
     (tmp_path / "classes").write_text("x\ny\nz\n")
     common = [f"ark:{tmp_path}/a", f"ark:{tmp_path}/v", "--probabilities", "--classes", tmp_path / "classes"]
-    assert [avfuse("late", *common, "--rule", rule, "--beta", "2").stdout for rule in ("product", "sum")] == [
+    assert [avfuse("late", *common, "--rule", rule, "--beta", "3").stdout for rule in ("product", "sum")] == [
         "u y\n",
-        "u x\n",
+        "u z\n",
     ]
 
 

@@ -169,15 +169,18 @@ def test_mismatched_streams_are_refused(demo_work, streams, tmp_path):
     assert "at most 3 may differ" in avfuse("combine", "--stream", *streams[0], *short, "ark:-", fails=True).stderr
 
 
-def test_a_failed_search_is_retried_with_a_wider_beam(demo_work, streams):
-    model, kernel, asked = streams[0][0], GmmKernel(read_gmms(streams[0][0])), []
+def test_a_failed_search_is_retried_with_a_wider_beam(streams, tmp_path):
+    """The one path that ends costs 25 more than the dead ends, of which there are more than Kaldi always keeps."""
+    arcs = [f"0 {state} 1 0 {25 * (state == 1)}\n{state} {state} 1 0\n" for state in range(1, 300)]
+    (tmp_path / "graph.fst").write_bytes(kaldi("fstcompile", data="".join([*arcs, "1\n"]).encode()))
+    model, asked = streams[0][0], []
 
     def scores(keys):
         asked.append(keys)
-        return ((key, kernel(rows[:70])) for key, rows in read_matrices(streams[0][1]) if keys is None or key in keys)
+        return [("u", np.zeros((10, len(read_gmms(model))), np.float32))]
 
-    assert len(lattices(model, Search(demo_work / "exp/graph/tri_audio", beam=0.2), scores)) == 24
-    assert asked[1]
+    assert list(lattices(model, Search(tmp_path / "graph.fst", beam=16), scores)) == ["u"]
+    assert asked == [None, {"u"}]
 
 
 def test_the_recipes_archives_open_elsewhere(demo_work):
