@@ -19,7 +19,14 @@ from avfuse.jobs.work import Work
 from avfuse.kaldi import programs
 from conftest import QUICK, run_folder
 
-COMPARED = ("results.tsv", "details.tsv", "model/audio1/final.mdl", "model/video1/final.mdl", "model/gate/gate.ark")
+COMPARED = (
+    "results.tsv",
+    "details.tsv",
+    "model/audio1/final.mdl",
+    "exp/visual_fused/final.mdl",
+    "exp/perceptron_fused/final.net",
+    "model/gate/gate.ark",
+)
 
 
 def assert_same_results(work, other):

@@ -56,7 +56,13 @@ def test_awkward_names_and_any_launcher_give_the_same_results(corpus, folder_wor
         awkward / "corpus", awkward / "work", "--nj", "1", "--cmd", "./launch.sh", "--stop-stage", "2", cwd=tmp_path
     )
     run_folder(awkward / "corpus", awkward / "work", "--nj", "3", "--stage", "3", cwd=tmp_path)
-    for name in ("results.tsv", "model/audio1/final.mdl", "model/video1/final.mdl", "model/gate/gate.ark"):
+    for name in (
+        "results.tsv",
+        "model/audio1/final.mdl",
+        "exp/visual_fused/final.mdl",
+        "exp/perceptron_fused/final.net",
+        "model/gate/gate.ark",
+    ):
         assert (awkward / "work" / name).read_bytes() == (folder_work / name).read_bytes()
     assert sorted((awkward / "corpus").rglob("*")) == before
     assert not list(tmp_path.rglob("hit"))

@@ -13,6 +13,7 @@ import numpy as np
 
 from avfuse.arrays import Array, generator
 from avfuse.io.tables import read_ark, write_ark
+from avfuse.models.descent import Adam, softmax_slope, with_one
 
 _BATCH = 256
 _CUE_LIMIT = 4.0  # standard deviations: the network is not asked to extrapolate
@@ -26,8 +27,8 @@ class Gate:
     scales: Array  # (streams,) the size of an ordinary exponent
 
     def _forward(self, cues: Array) -> tuple[Array, Array, Array]:
-        inputs = _with_one(((cues - self.standard[0]) / self.standard[1]).clip(-_CUE_LIMIT, _CUE_LIMIT))
-        units = _with_one(np.tanh(inputs @ self.hidden))
+        inputs = with_one(((cues - self.standard[0]) / self.standard[1]).clip(-_CUE_LIMIT, _CUE_LIMIT))
+        units = with_one(np.tanh(inputs @ self.hidden))
         return inputs, units, units @ self.output
 
     def __call__(self, cues: Array) -> Array:
@@ -40,10 +41,6 @@ class Gate:
     @classmethod
     def load(cls, path: Path) -> "Gate":
         return cls(**dict(read_ark(path)))
-
-
-def _with_one(rows: Array) -> Array:
-    return np.column_stack([rows, np.ones(len(rows), np.float32)])
 
 
 def train_gate(
@@ -60,24 +57,17 @@ def train_gate(
         np.zeros((units + 1, len(scores)), np.float32),
         4 / np.array(spreads, np.float32),
     )
-    parameters = (gate.hidden, gate.output)
-    moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
+    optimiser = Adam((gate.hidden, gate.output))
     for step in range(1, steps + 1):
         chosen = random.integers(len(cues), size=_BATCH)
         inputs, activations, raw = gate._forward(cues[chosen])
         batch = np.stack([each[chosen] for each in scores], axis=1, dtype=np.float32)
         logits = np.einsum("is,isc->ic", np.logaddexp(0, raw) * gate.scales, batch) + prior
-        error = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -50))
-        error /= error.sum(axis=1, keepdims=True)
-        error[np.arange(_BATCH), truth[chosen]] -= 1
+        error = softmax_slope(logits, truth[chosen])
         slope = np.einsum("ic,isc->is", error, batch) * gate.scales * (0.5 + 0.5 * np.tanh(raw / 2)) / _BATCH
         back = (slope @ gate.output.T * (1 - activations**2))[:, :-1]
-        rate = 0.02 * (1.001 - step / steps)
-        for weights, gradient, moment in zip(
-            parameters, (inputs.T @ back, activations.T @ slope), moments, strict=True
-        ):
+        gradients = (inputs.T @ back, activations.T @ slope)
+        for weights, gradient in zip((gate.hidden, gate.output), gradients, strict=True):
             gradient[:-1] += decay * weights[:-1]
-            moment[0] += 0.1 * (gradient - moment[0])
-            moment[1] += 0.01 * (gradient**2 - moment[1])
-            weights -= rate * moment[0] / (1 - 0.9**step) / (np.sqrt(moment[1] / (1 - 0.99**step)) + 1e-8)
+        optimiser.step(gradients, 0.02 * (1.001 - step / steps))
     return gate

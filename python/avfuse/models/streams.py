@@ -9,14 +9,16 @@ from typing import Any
 from avfuse.arrays import Array
 from avfuse.audio.frontend import FrontEnd
 from avfuse.errors import AvfuseError
-from avfuse.io.tables import ark_bytes, finite_matrix, read_location, read_stream
+from avfuse.io.tables import ark_bytes, finite_matrix, read_ark, read_location, read_stream
 from avfuse.io.text import read_json, read_table, write_json
 from avfuse.kaldi import programs
+from avfuse.models.hybrid import scaled_likelihoods
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.mdl import read_gmms
+from avfuse.models.perceptron import Perceptron
 from avfuse.models.views import Observation, View, features, project, restore_views, store_views
 
-GMM, NNET3, ARCHIVE, NETWORK = "gmm", "nnet3", "archive", "network"
+GMM, NNET3, ARCHIVE, PERCEPTRON, NETWORK = "gmm", "nnet3", "archive", "perceptron", "network"
 MAX_FRAME_MISMATCH = 3
 Scorer = Callable[[Sequence[Observation]], Iterator[Array]]
 
@@ -117,6 +119,14 @@ def _archive(folder: Path, pdfs: Array) -> Scorer:
     return score
 
 
+def _perceptron(folder: Path, pdfs: Array) -> Scorer:
+    views, stored = views_of(folder), dict(read_ark(folder / "final.net"))
+    perceptron = Perceptron(stored["hidden"], stored["output"])
+    return lambda observations: (
+        scaled_likelihoods(perceptron(features(views, each)), stored, pdfs) for each in observations
+    )
+
+
 def _network(folder: Path, pdfs: Array) -> Scorer:
     from avfuse.models.neural import require_torch
 
@@ -128,4 +138,5 @@ def _network(folder: Path, pdfs: Array) -> Scorer:
 
 def load_stream(folder: Path, pdfs: Array) -> Scorer:
     """A function from utterances to their log-likelihoods for `pdfs`."""
-    return {GMM: _gmm, NNET3: _nnet3, ARCHIVE: _archive, NETWORK: _network}[details_of(folder)["kind"]](folder, pdfs)
+    loaders = {GMM: _gmm, NNET3: _nnet3, ARCHIVE: _archive, PERCEPTRON: _perceptron, NETWORK: _network}
+    return loaders[details_of(folder)["kind"]](folder, pdfs)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from avfuse.fusion.search import Search
-from avfuse.fusion.system import Side, System
+from avfuse.fusion.system import Side, System, alone
 from avfuse.io.text import read_json
 from avfuse.jobs.work import Work
 from avfuse.lang.grammar import Grammar
@@ -30,7 +30,7 @@ from avfuse.steps.weights import learn_weights
 K = TypeVar("K", bound=Hashable)
 Rows = Iterable[Mapping[str, Any]]
 _BALANCES = (0.4, 0.5)  # audio weights tried on top of the blind ones
-_SHARES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0)  # of a GMM stream beside a network
+_SHARES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0)  # of the streams that a classifier joins
 
 
 @dataclass(frozen=True)
@@ -135,14 +135,14 @@ class Evaluator:
         errors = self._errors(rows, lambda row: str(row["label"]))
         return candidates[min(errors, key=errors.__getitem__)]
 
-    def blend(self, entry: Entry, gmm: Path, network: Path) -> Side:
-        """A GMM and a network of one modality, with the shares that tune best."""
-        pair = replace(entry, system=replace(entry.system, audio=((gmm, 1.0),), video=((network, 1.0),)))
+    def blend(self, entry: Entry, side: Side, classifier: Path) -> Side:
+        """One modality's streams and a further one, with the share that tunes best."""
+        pair = replace(entry, system=replace(entry.system, audio=side, video=alone(classifier)))
         pair = replace(pair, search=self._search(pair))
-        share = self._best_weight(
-            self._sweep(f"exp/tune/{entry.name}_{network.name}_share", pair, self._sources(pair, "tune")[::2], _SHARES)
-        )
-        return tuple((stream, each) for stream, each in ((gmm, share), (network, 1 - share)) if each)
+        place = "exp/tune/" + "_".join(classifier.relative_to(self._root / "exp").parts) + "_share"
+        share = self._best_weight(self._sweep(place, pair, self._sources(pair, "tune")[::2], _SHARES))
+        members = [*((stream, share * own) for stream, own in side), (classifier, 1 - share)]
+        return tuple((stream, each) for stream, each in members if each)
 
     def _note(self, entry: Entry, name: str, rows: Rows) -> None:
         labels = {condition.name: condition.label for condition in self._data.conditions(name)}

@@ -105,7 +105,7 @@ def run_sentences(work: Work, corpus_name: str, settings: Settings) -> Outcome:
     stage(5)
     entries: dict[str, Entry] = {}
     if audio:
-        fused = trainer.with_networks(trainer.fused("fused", audio), audio)
+        fused = trainer.with_networks(trainer.with_perceptron(trainer.fused("fused", audio), audio), audio)
         entries |= {
             "audio": single_stream(fused, "audio", AUDIO),
             "video": single_stream(fused, "video", VIDEO),
@@ -117,7 +117,7 @@ def run_sentences(work: Work, corpus_name: str, settings: Settings) -> Outcome:
         entries["external_audio"] = external
     if external and "cross_fused" in wanted:
         crossed = trainer.reestimated(trainer.fused("cross_fused", external))
-        entries["cross_fused"] = trainer.with_networks(crossed, external)
+        entries["cross_fused"] = trainer.with_networks(trainer.with_perceptron(crossed, external), external)
         if settings.neural_audio_epochs:
             entries["external_audio"] = single_stream(entries["cross_fused"], "external_audio", AUDIO)
 

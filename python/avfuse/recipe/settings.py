@@ -78,6 +78,7 @@ class Settings:
     )
     visual_relevance: float = _setting(3.0, "MAP's tau for the visual GMMs, in frames")
     visual_copies: int = _setting(2, "copies of the training video with jittered registration")
+    visual_units: int = _setting(512, "hidden units of a perceptron beside the visual GMMs; 0 means none")
     neural_epochs: int = _setting(0, "epochs to train a lip-reading network for; 0 means no network")
     neural_audio_epochs: int = _setting(0, "the same for a network on the noisy audio")
     neural_copies: int = _setting(12, "noisy copies of the training set for that network")

@@ -14,6 +14,7 @@ from avfuse.recipe.evaluation import Entry, Evaluator
 from avfuse.recipe.settings import Settings
 from avfuse.steps.adapt import adapt_audio, reestimate
 from avfuse.steps.align import align
+from avfuse.steps.discriminate import train_perceptron
 from avfuse.steps.fuse import Fusing, project_view, train_visual
 from avfuse.steps.source import Source
 from avfuse.steps.train import Schedule, train_monophones, train_triphones, trained_system
@@ -136,8 +137,25 @@ class Trainer:
         folder = self._step("exp/reestimated", reestimate, entry.system, sources, update, settings.adapt_relevance)
         return replace(entry, system=trained_system(folder, entry.system.lang))
 
+    def with_perceptron(self, entry: Entry, audio: Entry) -> Entry:
+        """The fused system with a discriminative classifier beside its visual GMMs."""
+        settings, system = self._settings, entry.system
+        if not settings.visual_units:
+            return entry
+        inputs = (system.hmm, system.lang, self.alignments(audio), self._data.visual_training(entry.front))
+        stream = self._step(
+            f"exp/perceptron_{entry.name}",
+            train_perceptron,
+            *inputs,
+            system.video[0][0],
+            settings.visual_units,
+            settings.seed,
+        )
+        video = self._evaluator.blend(replace(entry, visual=True), system.video, stream)
+        return replace(entry, system=replace(system, video=video))
+
     def with_networks(self, entry: Entry, audio: Entry) -> Entry:
-        """The fused system with a network beside each GMM stream that the settings ask one for."""
+        """The fused system with a network added to each modality that the settings ask one for."""
         settings, system = self._settings, entry.system
         if not settings.neural_epochs and not settings.neural_audio_epochs:
             return entry
@@ -159,10 +177,10 @@ class Trainer:
         )
         if epochs[VIDEO]:
             system = replace(
-                system, video=self._evaluator.blend(replace(entry, visual=True), system.video[0][0], folder / VIDEO)
+                system, video=self._evaluator.blend(replace(entry, visual=True), system.video, folder / VIDEO)
             )
         if epochs[AUDIO]:
-            system = replace(system, audio=self._evaluator.blend(entry, system.audio[0][0], folder / AUDIO))
+            system = replace(system, audio=self._evaluator.blend(entry, system.audio, folder / AUDIO))
         return replace(entry, system=system)
 
     def baseline(self, name: str, audio: Entry) -> Entry:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
 from avfuse.fusion.align import force_align, training_graphs
@@ -24,6 +26,15 @@ def alignment_path(folder: Path, shard: int) -> Path:
 
 def read_alignments(folder: Path, shard: int) -> dict[str, Array]:
     return dict(read_ark(alignment_path(folder, shard)))
+
+
+def count_transitions(folder: Path, shards: Sequence[int], size: int) -> Array:
+    """The aligned frames of each transition id."""
+    counts = np.zeros(size)
+    for shard in shards:
+        for alignment in read_alignments(folder, shard).values():
+            np.add.at(counts, alignment, 1)
+    return counts
 
 
 def fused_scores(fuser: Fuser, observations: Sequence[Observation], weight: float) -> Iterator[Entry]:

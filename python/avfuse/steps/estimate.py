@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from avfuse.models.views import AUDIO, VIDEO, Observation, View, composed, featu
 from avfuse.steps.align import read_alignments
 from avfuse.steps.source import Source
 
+SILENCE_STRIDE = 4  # silence would otherwise outweigh the rest
 _LDA_ROWS = 4000
 
 
@@ -122,20 +124,24 @@ class Pass:
             model.write_bytes(programs.run("gmm-transform-means", folder / "mllt", model, "-"))
             save_stream(stream, [replace(view, transform=composed(read_matrix(folder / "mllt"), view.transform))])
 
+    def thinned(
+        self, view: View, quiet: Array, shards: Sequence[int], stride: int, phase: int = 0
+    ) -> Iterator[tuple[Array, Array]]:
+        """Each utterance's features and transition ids at every `stride`th frame, and at fewer in silence."""
+        items = (item for shard in shards for item in aligned([view], self.sources, self.alignments, shard))
+        for number, (each, alignment) in enumerate(items, phase):
+            frames = np.arange(len(alignment)) + number
+            kept = frames % np.where(quiet[alignment], SILENCE_STRIDE * stride, stride) == 0
+            rows = view(replace(each, times=each.times[kept])) if view.modality == VIDEO else view(each)[kept]
+            yield rows, alignment[kept]
+
     def _scatter(self, view: View, classes: Array, quiet: Array, shards: Sequence[int]) -> Scatter | None:
         total, rows, labels = None, [], []
-        items = (item for shard in shards for item in aligned([view], self.sources, self.alignments, shard))
-        for number, item in enumerate([*items, None]):
+        stride = 2 if view.modality == VIDEO and self.sources[0].sound else 1  # frames between pictures add little
+        for item in chain(self.thinned(view, quiet, shards, stride), [None]):
             if item:
-                # Silence would outweigh the rest, and frames between two pictures add little.
-                frames = np.arange(len(item[1])) + number
-                stride = 2 if view.modality == VIDEO and item[0].sound else 1
-                kept = frames % np.where(quiet[item[1]], 4 * stride, stride) == 0
-                seen = (
-                    view(replace(item[0], times=item[0].times[kept])) if view.modality == VIDEO else view(item[0])[kept]
-                )
-                rows.append(seen)
-                labels.append(classes[item[1][kept]])
+                rows.append(item[0])
+                labels.append(classes[item[1]])
             if rows and (item is None or sum(map(len, rows)) > _LDA_ROWS):
                 part = Scatter.of(np.vstack(rows), np.concatenate(labels), classes.max() + 1)
                 total, rows, labels = total + part if total else part, [], []

@@ -10,9 +10,10 @@ import numpy as np
 from avfuse.arrays import Array, generator
 from avfuse.errors import AvfuseError
 from avfuse.jobs.runner import run_tasks
+from avfuse.models.hybrid import state_tables
 from avfuse.models.streams import NETWORK, save_stream
 from avfuse.models.views import AUDIO, VIDEO, View
-from avfuse.steps.align import read_alignments
+from avfuse.steps.align import count_transitions, read_alignments
 from avfuse.steps.source import Source
 from avfuse.steps.train import state_classes
 
@@ -38,15 +39,8 @@ def _train(
     torch.manual_seed(seed)
     random, view, shards = generator("network", seed), View(modality), sources[0].shards
     pdf_of, quiet = state_classes(hmm, lang)
-    counts: Array = np.sum(
-        [
-            np.bincount(pdf_of[each], minlength=pdf_of.max() + 1)
-            for n in shards
-            for each in read_alignments(alignments, n).values()
-        ],
-        axis=0,
-    )
-    state_of_pdf = np.cumsum(counts > 0) * (counts > 0)  # state 0 stands for all the pdfs that have no frames
+    tables = state_tables(np.bincount(pdf_of, count_transitions(alignments, shards, len(pdf_of))))
+    state_of_pdf = tables["state_of_pdf"]
 
     def load(shard: int, source: Source) -> Iterator[Example]:
         known = read_alignments(alignments, shard)
@@ -89,14 +83,8 @@ def _train(
     }
     network = Network(**shape)
     fit(network, epoch, epochs, sum(len(read_alignments(alignments, shard)) for shard in shards), modality, random)
-    frames = np.r_[np.median(counts[counts > 0]), counts[counts > 0]]
-    extras = {
-        "state_of_pdf": state_of_pdf,
-        "log_prior": np.log(frames / frames.sum()),
-        "spread": np.tile(spread, tiles),
-    }
     save_stream(folder, [view], NETWORK, shape=shape)
-    save_network(folder / "final.net", network, extras)
+    save_network(folder / "final.net", network, tables | {"spread": np.tile(spread, tiles)})
 
 
 def train_networks(

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 
 from avfuse.arrays import Array, resample
 from avfuse.io.tables import read_ark, write_ark
+from avfuse.models.hybrid import scaled_likelihoods
 from avfuse.models.streams import Scorer, details_of, views_of
 from avfuse.models.views import AUDIO, Observation
 from avfuse.vision.features import moving_part
 from avfuse.vision.tracker import MOUTH_HEIGHT, MOUTH_WIDTH
 
 STEP = 0.04  # seconds per network frame; each predicts every HMM frame that it spans
-_SHARPNESS = 2.5  # brings log posteriors to the range of the GMM scores that they are added to
 
 
 def device() -> torch.device:
@@ -97,7 +97,6 @@ def save_network(path: Path, network: Network, extras: dict[str, Array]) -> None
 
 
 def load_scorer(folder: Path, pdfs: Array) -> Scorer:
-    """Scaled likelihoods: each state's posterior over its prior (Bourlard and Morgan 1994)."""
     details, stored, (view,) = details_of(folder), dict(read_ark(folder / "final.net")), views_of(folder)
     network = Network(**details["shape"])
     network.load_state_dict(
@@ -105,7 +104,6 @@ def load_scorer(folder: Path, pdfs: Array) -> Scorer:
     )
     network.eval()
     torch.set_num_threads(1)
-    columns = stored["state_of_pdf"][pdfs]
 
     def score(observations: Sequence[Observation]) -> Iterator[Array]:
         for each in observations:
@@ -115,6 +113,6 @@ def load_scorer(folder: Path, pdfs: Array) -> Scorer:
             )
             with torch.inference_mode():
                 posteriors = network(torch.from_numpy(frames)[None])[0, : len(each.times)].log_softmax(-1).numpy()
-            yield (_SHARPNESS * (posteriors - stored["log_prior"]))[:, columns]
+            yield scaled_likelihoods(posteriors, stored, pdfs)
 
     return score
