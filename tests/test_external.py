@@ -172,6 +172,14 @@ def test_a_mismatch_is_reported_before_any_job(demo_work, corpus, tmp_path, name
     assert not list(tmp_path.rglob("*.1.log"))
 
 
+def test_one_work_folder_takes_a_model_and_then_external_data(demo_work, corpus, tmp_path):
+    model, work = kaldi_folder(demo_work, tmp_path / "theirs", "mono_audio"), tmp_path / "work"
+    for option in (("--audio-model", model), ("--external-data", demo_work / "data/train"), ("--audio-model", model)):
+        run_folder(corpus, work, *option, "--stop-stage", "1")
+    assert (work / "data/external_data/text").read_text() == (demo_work / "data/train/text").read_text()
+    assert (work / "data/external/test/clean/feats.scp").exists()
+
+
 def test_an_archive_cannot_leave_its_folder(tmp_path):
     with zipfile.ZipFile(tmp_path / "model.zip", "w") as file:
         file.writestr("../final.mdl", "")

@@ -24,6 +24,7 @@ from avfuse.steps.source import Source
 from avfuse.vision.regions import MouthFinder, boxes_beside
 
 OWN = "plp"  # the name of our own front end
+OUTSIDE = "external_data"  # the name of the audio-only set
 _RECORDED = "recorded"
 _GENERATED = {COLOURED: (COLOURED, COLOURED, WHITE), TONAL: (TONAL,)}
 # Noise, SNR range and share of bursts. The first two are also paired with ruined video. No audio model trains on tonal

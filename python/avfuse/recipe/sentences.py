@@ -15,7 +15,7 @@ from avfuse.models.importers import import_model, model_files, phones_of
 from avfuse.models.neural import require_torch
 from avfuse.models.streams import ARCHIVE, details_of, front_end_of
 from avfuse.models.views import AUDIO, VIDEO
-from avfuse.recipe.data import Data, load_corpus
+from avfuse.recipe.data import OUTSIDE, Data, load_corpus
 from avfuse.recipe.evaluation import Entry, Evaluator
 from avfuse.recipe.language import Language
 from avfuse.recipe.settings import Settings
@@ -78,7 +78,7 @@ def run_sentences(work: Work, corpus_name: str, settings: Settings) -> Outcome:
         data.fronts[EXTERNAL] = front_end_of(model)
         external = Entry("external_audio", System(model, language.for_model(phones_of(model)), alone(model)), EXTERNAL)
     external_lang = language.for_external_data() if outside else None
-    for name, utterances in (corpus.sets | ({EXTERNAL: outside} if outside else {})).items():
+    for name, utterances in (corpus.sets | ({OUTSIDE: outside} if outside else {})).items():
         data.add(name, utterances)
     evaluator = Evaluator(work, settings, data, language)
     trainer, wanted = Trainer(work, settings, data, evaluator), set(settings.systems)

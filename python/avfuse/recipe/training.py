@@ -9,7 +9,7 @@ from avfuse.fusion.system import System, alone
 from avfuse.jobs.work import Work
 from avfuse.models.streams import GMM, details_of, views_of
 from avfuse.models.views import AUDIO, VIDEO, View
-from avfuse.recipe.data import OWN, Data
+from avfuse.recipe.data import OUTSIDE, OWN, Data
 from avfuse.recipe.evaluation import Entry, Evaluator
 from avfuse.recipe.settings import Settings
 from avfuse.steps.adapt import adapt_audio, reestimate
@@ -73,7 +73,7 @@ class Trainer:
 
     def from_external_data(self, lang: Path) -> Entry:
         """Long, varied sentences need more iterations from a flat start than a small corpus does."""
-        settings, sources = self._settings, [self._data.source("external")]
+        settings, sources = self._settings, [self._data.source(OUTSIDE)]
         schedule = Schedule(settings.external_mixtures, 2 * settings.iterations, 2, even=not settings.leaves)
         folder = self._step("exp/mono_external", train_monophones, lang, sources, [[DELTAS]], 3, schedule)
         if settings.leaves:
