@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import cycle, islice
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any, TypeVar
@@ -68,13 +69,11 @@ def execute(tasks: Sequence[Callable[[], Any]], stem: Path, job: int, jobs: int)
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)
     try:
-        results = []
-        for task in tasks[job - 1 :: jobs]:
-            results.append(task())
-            with stem.with_name(f"{stem.name}.progress").open("ab") as progress:
-                progress.write(b".")
-        with replacing(_result_path(stem, job)) as partial:
-            partial.write_bytes(pickle.dumps(results))
+        with replacing(_result_path(stem, job)) as partial, partial.open("wb") as results:
+            for task in tasks[job - 1 :: jobs]:
+                pickle.dump(task(), results)
+                with stem.with_name(f"{stem.name}.progress").open("ab") as progress:
+                    progress.write(b".")
     except (AvfuseError, OSError) as error:
         log.error("avfuse: %s", describe(error))
         return 1
@@ -194,6 +193,11 @@ def _failure(stem: Path, job: int) -> AvfuseError:
 
 def run_tasks(folder: Path, name: str, tasks: Sequence[Callable[[], T]]) -> list[T]:
     """The tasks' results, in order. Tasks must pickle; job N logs to `folder/log/name.N.log`."""
+    return list(task_results(folder, name, tasks))
+
+
+def task_results(folder: Path, name: str, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
+    """As `run_tasks`, with one result in memory at a time."""
     stem, jobs = folder / "log" / name, min(launcher.nj, len(tasks))
     stem.parent.mkdir(exist_ok=True)
     progress = _Progress(stem, len(tasks))
@@ -205,8 +209,11 @@ def run_tasks(folder: Path, name: str, tasks: Sequence[Callable[[], T]]) -> list
         progress.close()
     if failed:
         raise _failure(stem, failed)
-    results: list[Any] = [None] * len(tasks)
-    for job in range(1, jobs + 1):
-        results[job - 1 :: jobs] = pickle.loads(_result_path(stem, job).read_bytes())
-        _result_path(stem, job).unlink()
-    return results
+    offsets = {_result_path(stem, job): 0 for job in range(1, jobs + 1)}
+    for path in islice(cycle(offsets), len(tasks)):
+        with path.open("rb") as results:
+            results.seek(offsets[path])
+            yield pickle.load(results)
+            offsets[path] = results.tell()
+    for path in offsets:
+        path.unlink()

@@ -13,7 +13,7 @@ from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
 from avfuse.io.objects import read_matrix
 from avfuse.io.tables import Entry, ark_bytes
-from avfuse.jobs.runner import run_tasks
+from avfuse.jobs.runner import run_tasks, task_results
 from avfuse.kaldi import programs
 from avfuse.models.lda import Scatter, estimate_lda
 from avfuse.models.streams import save_stream, views_of
@@ -152,10 +152,10 @@ class Pass:
     ) -> View:
         """The view, projected by LDA. `classes` and `quiet` are as `state_classes` gives them."""
         tasks = [partial(self._scatter, view, classes, quiet, group) for group in self.sources[0].groups]
-        parts = [part for part in run_tasks(folder, f"lda_{view.modality}", tasks) if part]
-        if not parts:
+        parts = filter(None, task_results(folder, f"lda_{view.modality}", tasks))
+        if not (first := next(parts, None)):
             raise AvfuseError(f"no training utterance has both an alignment and usable {view.modality}")
-        scatter = reduce(operator.add, parts)
+        scatter = reduce(operator.add, parts, first)
         needed = len(scatter.outer) / scatter.counts.sum()  # the fewer frames per feature, the more
         return replace(view, transform=estimate_lda(scatter, dimension, max(shrinkage, needed)))
 
