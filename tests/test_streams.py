@@ -179,7 +179,7 @@ def test_a_failed_search_is_retried_with_a_wider_beam(streams, tmp_path):
         asked.append(keys)
         return [("u", np.zeros((10, len(read_gmms(model))), np.float32))]
 
-    assert list(lattices(model, Search(tmp_path / "graph.fst", beam=16), scores)) == ["u"]
+    assert list(lattices(model.read_bytes(), Search(tmp_path / "graph.fst", beam=16), scores)) == ["u"]
     assert asked == [None, {"u"}]
 
 

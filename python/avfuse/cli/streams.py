@@ -73,7 +73,7 @@ def decode(options: argparse.Namespace) -> None:
     """Decode the weighted sum of any number of streams to lattices."""
     from avfuse.fusion.search import write_lattices
 
-    found, failed = _streams(options).decode(options.model, _search(options), _weights(options))
+    found, failed = _streams(options).decode(_search(options), _weights(options))
     write_lattices(options.lattices, found)
     if failed or not found:
         raise AvfuseError(f"could not decode {some(failed) or 'anything'}")
@@ -89,7 +89,7 @@ def sweep(options: argparse.Namespace) -> None:
         raise AvfuseError("--weights are the first stream's, from 0 to 1")
     text = {key: words_of(line) for key, line in read_table(options.text).items()}
     names = {number: words_of(word)[0] for word, number in read_symbols(options.words).items()}
-    paths = _streams(options).sweep(options.model, _search(options), options.weights)
+    paths = _streams(options).sweep(_search(options), options.weights)
     print("weight\twer")
     for weight, found in zip(options.weights, paths, strict=True):
         words = {key: [names.get(word, "") for word in path] for key, path in found.items()}

@@ -51,7 +51,7 @@ def _shared(attempt: Callable[[programs.Feed], dict[str, T]], entries: Iterator[
 
 
 def _until_done(
-    search: Search, scores: Scores, attempt: Callable[[list[str], programs.Feed], dict[str, T]]
+    routing: bytes, search: Search, scores: Scores, attempt: Callable[[list[str], programs.Feed], dict[str, T]]
 ) -> dict[str, T]:
     """Kaldi exits 0 if any one utterance decodes, so the results are counted here."""
     results: dict[str, T] = {}
@@ -62,39 +62,44 @@ def _until_done(
             sent.add(key)
             yield key, likes
 
-    for factor in _WIDENINGS:
-        flags = [
-            f"--beam={search.beam * factor}",
-            f"--max-active={search.max_active * factor}",
-            f"--acoustic-scale={search.acoustic_scale}",
-            f"--allow-partial={str(factor == _WIDENINGS[-1]).lower()}",
-        ]
-        results |= _shared(partial(attempt, flags), entries(sent - results.keys() or None), search.decoders)
-        if sent <= results.keys():
-            break
+    with programs.scratch() as folder:
+        (folder / "routing.mdl").write_bytes(routing)
+        for factor in _WIDENINGS:
+            inputs = [
+                f"--beam={search.beam * factor}",
+                f"--max-active={search.max_active * factor}",
+                f"--acoustic-scale={search.acoustic_scale}",
+                f"--allow-partial={str(factor == _WIDENINGS[-1]).lower()}",
+                *map(str, (folder / "routing.mdl", search.fst, "ark:-")),
+            ]
+            results |= _shared(partial(attempt, inputs), entries(sent - results.keys() or None), search.decoders)
+            if sent <= results.keys():
+                break
     return results
 
 
-def lattices(model: Path, search: Search, scores: Scores, text: bool = False) -> dict[str, bytes]:
-    """Each key's lattice, in Kaldi's binary or text form. A key that could not be decoded is absent."""
+def lattices(routing: bytes, search: Search, scores: Scores, text: bool = False) -> dict[str, bytes]:
+    """Each key's lattice, in Kaldi's binary or text form. A key that could not be decoded is absent.
 
-    def attempt(flags: list[str], feed: programs.Feed) -> dict[str, bytes]:
+    `routing` is a transition model that fits the columns of the scores; see `Transitions.routing`.
+    """
+
+    def attempt(inputs: list[str], feed: programs.Feed) -> dict[str, bytes]:
         with programs.scratch() as folder:
             options = [
-                *flags,
                 f"--lattice-beam={search.lattice_beam}",
                 f"--max-mem={search.lattice_memory}",
                 "--prune-interval=100",
                 "--phone-determinize=false",
             ]
             target = f"ark,scp,{'t' if text else 'b'}:{folder / 'ark'},{folder / 'scp'}"
-            programs.run("latgen-faster-mapped", *options, model, search.fst, "ark:-", target, feed=feed, tolerate=True)
+            programs.run("latgen-faster-mapped", *options, *inputs, target, feed=feed, tolerate=True)
             data = (folder / "ark").read_bytes()
             starts = {key: int(place.rpartition(":")[2]) for key, place in read_table(folder / "scp").items()}
         ends = [*(start - len(key.encode()) - 1 for key, start in starts.items()), len(data)][1:]
         return {key: data[start:end] for (key, start), end in zip(starts.items(), ends, strict=False)}
 
-    return _until_done(search, scores, attempt)
+    return _until_done(routing, search, scores, attempt)
 
 
 def lattice_archive(found: dict[str, bytes]) -> bytes:
@@ -112,12 +117,12 @@ def write_lattices(wspecifier: str, found: dict[str, bytes]) -> None:
         )
 
 
-def best_paths(model: Path, search: Search, scores: Scores, alignments: bool = False) -> dict[str, Array]:
+def best_paths(routing: bytes, search: Search, scores: Scores, alignments: bool = False) -> dict[str, Array]:
     """Each key's word ids, or its `alignments`. Without lattices this is several times faster, which suits sweeps."""
 
-    def attempt(flags: list[str], feed: programs.Feed) -> dict[str, Array]:
-        command = ["decode-faster-mapped", *flags, model, search.fst, "ark:-", *["ark:/dev/null"] * alignments, "ark:-"]
+    def attempt(inputs: list[str], feed: programs.Feed) -> dict[str, Array]:
+        command = ["decode-faster-mapped", *inputs, *["ark:/dev/null"] * alignments, "ark:-"]
         with programs.stream(command, feed=feed, tolerate=True) as output:
             return dict(read_stream(output, "decode-faster-mapped"))
 
-    return _until_done(search, scores, attempt)
+    return _until_done(routing, search, scores, attempt)

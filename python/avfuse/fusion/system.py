@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -51,15 +52,6 @@ def weighted_sum(terms: Iterable[tuple[Array, Array | float]]) -> Array:
     return np.asarray(total)
 
 
-def widen(likes: Array, pdfs: Array, total: int) -> Array:
-    """Log-likelihoods of some `pdfs` as a matrix of all. The graph never reads the other columns."""
-    if len(pdfs) == total:
-        return likes
-    places = np.zeros(total, np.intp)
-    places[pdfs] = np.arange(len(pdfs))
-    return likes.take(places, axis=1, mode="clip")
-
-
 @dataclass(frozen=True)
 class Evidence:
     """What a system's audio and video sides make of one utterance."""
@@ -80,10 +72,12 @@ class Fuser:
 
     def __init__(self, system: System, graph: Path | None = None) -> None:
         self.transitions = transitions = read_transitions(system.hmm / "final.mdl")
-        used = np.array(read_text(graph / "transitions.int").split(), int) if graph else slice(None)
+        used = np.arange(transitions.pdfs)
+        if graph:
+            used = transitions.pdf[np.array(read_text(graph / "transitions.int").split(), int)]
         self._gate = Gate.load(system.gate / "gate.ark") if system.gate else None
         gated = dict(read_ark(system.gate / "pdfs.ark"))["pdfs"] if system.gate else np.zeros(0, int)
-        self.pdfs = np.union1d(transitions.pdf[used], gated)
+        self.pdfs = np.union1d(used, gated)
         self._gated = slice(None) if len(gated) == len(self.pdfs) else np.searchsorted(self.pdfs, gated)
         phones = Lang(system.lang).phones
         quiet = [number for name, number in phones.ids.items() if bare(name) in phones.silences]
@@ -93,6 +87,10 @@ class Fuser:
         details = [[details_of(stream) for stream, _ in side] for side in sides]
         self.sighted = [{view["modality"] for each in side for view in each["views"]} == {VIDEO} for side in details]
         self.needs_crops = any(each["kind"] == NETWORK for side in details for each in side)
+
+    @cached_property
+    def routing(self) -> bytes:
+        return self.transitions.routing(self.pdfs)
 
     def side(self, number: int, observations: Sequence[Observation]) -> Iterator[Array | None]:
         """The log-likelihoods of the audio (0) or the video (1) side."""
@@ -120,11 +118,11 @@ class Fuser:
             yield Evidence(likes, present, exponents)
 
     def fuse(self, evidence: Evidence, audio_weight: float) -> Array:
-        """(frames, all pdfs), for Kaldi's decoders."""
+        """(frames, pdfs), for Kaldi's decoders."""
         weights = evidence.weights(audio_weight)
         terms = [(likes, weight) for likes, weight in zip(evidence.likes, weights.T, strict=True) if likes is not None]
         total = weighted_sum(terms)
         total[~weights.any(axis=1)] = np.where(self.silent, 0, _SPEECH_WITHOUT_SIGNAL)
         if not np.isfinite(total[:, 0]).all():
             raise AvfuseError("the features or the model hold NaN or infinite values")
-        return widen(total, self.pdfs, self.transitions.pdfs)
+        return total

@@ -8,7 +8,7 @@ import numpy as np
 from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
 from avfuse.fusion.search import Scores, Search, best_paths, lattices
-from avfuse.fusion.system import weighted_sum, widen
+from avfuse.fusion.system import weighted_sum
 from avfuse.io.tables import Entry, parse_specifier, read_together
 from avfuse.lang.graph import transitions_in
 from avfuse.models.kernel import GmmKernel
@@ -33,12 +33,13 @@ class TableStreams:
                     f"{models[0]} and {other} have different state inventories, so their scores cannot be added"
                 )
         self._total = inventories[0].pdfs if inventories else None
-        self._pdfs = None
+        self._pdfs, self._routing = None, b""
         if graph:
             used = transitions_in(graph)
-            if max(used, default=0) >= len(inventories[0].pdf):
+            if not used or max(used) >= len(inventories[0].pdf):
                 raise AvfuseError(f"{graph} was not made for {model}")
             self._pdfs = np.unique(inventories[0].pdf[used])
+            self._routing = inventories[0].routing(self._pdfs)
         self._kernels = [self._kernel(own) if own else None for own, _ in inputs]
 
     def _kernel(self, model: Path) -> GmmKernel:
@@ -69,8 +70,7 @@ class TableStreams:
             numbers = [n for n in range(len(weightings)) if wanted is None or f"{n}-{key}" in wanted]
             likes = list(self._likes(key, matrices)) if numbers else []
             for number in numbers:
-                total = weighted_sum(zip(likes, weightings[number], strict=True))
-                yield number, key, total if self._pdfs is None else widen(total, self._pdfs, self._total or 0)
+                yield number, key, weighted_sum(zip(likes, weightings[number], strict=True))
 
     def _search(self, weightings: Sequence[Sequence[float]], keys: list[str]) -> Scores:
         def scores(wanted: Collection[str] | None) -> Iterator[Entry]:
@@ -80,16 +80,18 @@ class TableStreams:
 
         return scores
 
-    def decode(self, model: Path, search: Search, weights: Sequence[float]) -> tuple[dict[str, bytes], list[str]]:
+    def decode(self, search: Search, weights: Sequence[float]) -> tuple[dict[str, bytes], list[str]]:
         """The lattices, and the keys that could not be decoded."""
         keys: list[str] = []
-        found = lattices(model, search, self._search([weights], keys))
+        found = lattices(self._routing, search, self._search([weights], keys))
         return {key: found[f"0-{key}"] for key in keys if f"0-{key}" in found}, [
             key for key in keys if f"0-{key}" not in found
         ]
 
-    def sweep(self, model: Path, search: Search, first_weights: Sequence[float]) -> list[dict[str, Array]]:
+    def sweep(self, search: Search, first_weights: Sequence[float]) -> list[dict[str, Array]]:
         """The best word ids of two streams, for each weight of the first."""
         keys: list[str] = []
-        found = best_paths(model, search, self._search([(weight, 1 - weight) for weight in first_weights], keys))
+        found = best_paths(
+            self._routing, search, self._search([(weight, 1 - weight) for weight in first_weights], keys)
+        )
         return [{key: found[f"{n}-{key}"] for key in keys if f"{n}-{key}" in found} for n in range(len(first_weights))]

@@ -125,6 +125,21 @@ class Transitions:
         ends = [*starts[1:], len(alignment)]
         return [(int(self.phone[alignment[start]]), start, end) for start, end in zip(starts, ends, strict=True)]
 
+    def routing(self, pdfs: Array) -> bytes:
+        """A transition model under which Kaldi's decoders read matrices that hold only the sorted `pdfs`.
+
+        A decoder asks it for nothing but each transition id's column, so every id is a phone of its own.
+        """
+        ids = range(1, len(self.pdf))
+        columns = np.searchsorted(pdfs, self.pdf[1:]).clip(max=len(pdfs) - 1)
+        text = (
+            f"<TransitionModel> <Topology> <TopologyEntry> <ForPhones> {' '.join(map(str, ids))} </ForPhones> "
+            "<State> 0 <PdfClass> 0 <Transition> 1 1 </State> <State> 1 </State> </TopologyEntry> </Topology> "
+            f"<Triples> {len(ids)} {' '.join(map('{} 0 {}'.format, ids, columns.tolist()))} </Triples> "
+            f"<LogProbs> [ {'0 ' * len(self.pdf)}] </LogProbs> </TransitionModel> "
+        )
+        return programs.run("copy-transition-model", "-", "-", feed=[text.encode()])
+
 
 def read_transitions(path: Path) -> Transitions:
     text = programs.run("copy-transition-model", "--binary=false", path, "-").decode()

@@ -119,7 +119,7 @@ class Recogniser:
         def scores(keys: Collection[str] | None) -> Iterator[Entry]:
             return ((str(n), each) for n, each in enumerate(likes) if keys is None or str(n) in keys)
 
-        found = lattices(self.model.system.hmm / "final.mdl", search, scores, text=True)
+        found = lattices(fuser.routing, search, scores, text=True)
         names = {number: bare(name) for name, number in self._lang.phones.ids.items()}
         phone_of = np.unique([names.get(n, "") for n in range(max(names) + 1)], return_inverse=True)[1][
             fuser.transitions.phone

@@ -18,7 +18,7 @@ from avfuse.lang.grammar import Grammar
 from avfuse.lang.graph import make_graph
 from avfuse.lang.lang import Lang
 from avfuse.models.lda import estimate_pca
-from avfuse.models.mdl import read_transitions
+from avfuse.models.mdl import read_transitions, transition_bytes
 from avfuse.models.streams import load_stream, save_stream, views_of
 from avfuse.models.templates import Templates
 from avfuse.models.views import Observation, View, project
@@ -99,7 +99,7 @@ def _hmm_scores(hmm: Path, graph: Path, ids: Sequence[int], source: Source) -> l
         chosen = [each for each in observations if keys is None or each.key in keys]
         return zip((each.key for each in chosen), scorer(chosen), strict=True)
 
-    found = lattices(model, Search(graph, _NO_PRUNING, _NO_PRUNING, acoustic_scale=1.0), likes)
+    found = lattices(transition_bytes(model), Search(graph, _NO_PRUNING, _NO_PRUNING, acoustic_scale=1.0), likes)
     lists = read_nbest(lattice_archive(found), len(ids), 1.0)
     entries = []
     for each in observations:

@@ -27,11 +27,11 @@ class _Scores:
     """One shard's fused log-likelihoods for every trial and weight, under the keys `TRIAL-WEIGHT-UTTERANCE`."""
 
     def __init__(self, system: System, graph: Path, trials: Trials, shard: int) -> None:
-        self._fuser, self._trials, self._shard = Fuser(system, graph), trials, shard
+        self.fuser, self._trials, self._shard = Fuser(system, graph), trials, shard
         self.shares: dict[str, float] = {}  # the audio's mean share of the weight
 
     def __call__(self, wanted: Collection[str] | None) -> Iterator[Entry]:
-        fuser, shared = self._fuser, None
+        fuser, shared = self.fuser, None
         video: list[Array | None] = []
         for trial, (source, weights) in enumerate(self._trials):
             keys = {key.split("-", 2)[2] for key in wanted or () if key.startswith(f"{trial}-")}
@@ -58,7 +58,7 @@ class _Scores:
 
 def _decode_shard(folder: Path, system: System, search: Search, trials: Trials, shard: int) -> dict[str, float]:
     scores = _Scores(system, search.graph, trials, shard)
-    found = lattices(system.hmm / "final.mdl", search, scores)
+    found = lattices(scores.fuser.routing, search, scores)
     for trial, (source, _) in enumerate(trials):
         prefix = f"{trial}-0-"
         own = {key.removeprefix(prefix): found[key] for key in sorted(found) if key.startswith(prefix)}
@@ -78,7 +78,8 @@ def decode(folder: Path, system: System, search: Search, sources: Sequence[Sourc
 
 
 def _sweep_shard(system: System, search: Search, trials: Trials, shard: int) -> dict[str, Array]:
-    return best_paths(system.hmm / "final.mdl", search, _Scores(system, search.graph, trials, shard))
+    scores = _Scores(system, search.graph, trials, shard)
+    return best_paths(scores.fuser.routing, search, scores)
 
 
 def sweep(folder: Path, system: System, search: Search, trials: Trials, lexicon: Lexicon) -> None:

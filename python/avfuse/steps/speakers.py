@@ -43,9 +43,7 @@ def _first_pass(folder: Path, system: System, search: Search, source: Source, sh
     def scores(keys: Collection[str] | None) -> Iterator[Entry]:
         return fused_scores(fuser, [each for each in observations if keys is None or each.key in keys], 1.0)
 
-    write_ark(
-        alignment_path(folder, shard), best_paths(system.hmm / "final.mdl", search, scores, alignments=True).items()
-    )
+    write_ark(alignment_path(folder, shard), best_paths(fuser.routing, search, scores, alignments=True).items())
 
 
 def estimate_speakers(folder: Path, system: System, search: Search | None, source: Source) -> None:
