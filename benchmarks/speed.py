@@ -106,9 +106,10 @@ class Rows:
             audio[1],
             "ark:/dev/null",
         ]
-        theirs = timed(kaldi, cores=2).seconds
-        ours = timed([*AVFUSE, "decode", *inputs, "ark:/dev/null"], cores=2).seconds
-        compare(f"`decode`, two streams, {label}", ours, "gmm-latgen-faster, audio alone", theirs, 1)
+        theirs = timed(kaldi, cores=2, repeats=2).seconds
+        for cores in (2, 1):
+            ours = timed([*AVFUSE, "decode", *inputs, "ark:/dev/null"], cores=cores, repeats=2).seconds
+            compare(f"`decode`, two streams, {label}, {cores} cores", ours, "gmm-latgen-faster, audio alone", theirs, 1)
         swept = timed([*AVFUSE, "sweep", *inputs, graph / "words.txt", text], cores=2)
         compare(f"`sweep`, 11 weights, {label}", swept.seconds, "11 times that", 11 * theirs, 4)
         if "clean" in label:

@@ -50,11 +50,15 @@ def _log_sum_exp(scores: Array, bounds: Array, out: Array) -> None:
 class GmmKernel:
     def __init__(self, gmms: Sequence[Gmm]) -> None:
         self.pdfs, self.dimension = len(gmms), gmms[0].inv_vars.shape[1]
-        columns = [
+        linear, quadratic, constants = (
             np.concatenate([getattr(gmm, name) for gmm in gmms]) for name in ("means_invvars", "inv_vars", "gconsts")
-        ]
-        weights = np.column_stack([columns[0], -0.5 * columns[1], np.maximum(columns[2], -1e30)]).astype(np.float32)
-        if not np.isfinite(weights).all():
+        )
+        # States adapted from one background share its few variances, so each x²·inv_vars is computed once.
+        background, self._shared = gmms[0].inv_vars, None
+        if len(background) < self.dimension and all(np.array_equal(gmm.inv_vars, background) for gmm in gmms):
+            self._shared, quadratic = background, np.tile(np.eye(len(background), dtype=np.float32), (len(gmms), 1))
+        weights = np.column_stack([linear, -0.5 * quadratic, np.maximum(constants, -1e30)]).astype(np.float32)
+        if not (np.isfinite(weights).all() and np.isfinite(background).all()):
             raise AvfuseError("the model holds NaN or infinite parameters")
         bounds = np.cumsum([0, *(len(gmm.weights) for gmm in gmms)], dtype=np.int64)
         cuts = [*np.unique(bounds[:-1] // _GAUSSIANS, return_index=True)[1], self.pdfs]
@@ -72,8 +76,9 @@ class GmmKernel:
             x = features[start : start + _FRAMES].T
             count = x.shape[1]
             padded = -(-count // 16) * 16
-            inputs = np.zeros((2 * self.dimension + 1, padded), np.float32)
-            inputs[: self.dimension, :count], inputs[self.dimension : -1, :count], inputs[-1] = x, x * x, 1
+            squares = x * x if self._shared is None else self._shared @ (x * x)
+            inputs = np.zeros((self.dimension + len(squares) + 1, padded), np.float32)
+            inputs[: self.dimension, :count], inputs[self.dimension : -1, :count], inputs[-1] = x, squares, 1
             scores, sums = np.empty((2, self._widest, padded), np.float32)
             for pdfs, weights, bounds in self._blocks:
                 _log_sum_exp(np.matmul(weights, inputs, out=scores[: len(weights)]), bounds, sums)
