@@ -112,6 +112,19 @@ def test_weights_follow_noise_that_starts_mid_sentence(recogniser, tmp_path):
     assert shares[times < half / 16000 - 0.2].mean() > shares[times > half / 16000 + 0.2].mean()
 
 
+def test_a_hidden_mouth_loses_its_weight(recogniser, tmp_path):
+    noisy = SAMPLES / 4 + np.random.default_rng(0).normal(0, 0.02, len(SAMPLES))
+    covered = [picture.copy() for picture in PICTURES]
+    seen = recogniser.transcribe(write_clip(tmp_path / "a.mp4", PICTURES, noisy))
+    _, centre, width = seen.mouths[0]
+    for picture in covered:
+        cv2.circle(picture, (round(centre.real), round(centre.imag)), round(0.45 * width), 90, -1)
+    hidden = recogniser.transcribe(write_clip(tmp_path / "b.mp4", covered, noisy))
+    before, after = (1 - np.array(each.audio_weight)[:, 1].mean() for each in (seen, hidden))
+    assert hidden.text == TEXT and not hidden.missing
+    assert after < before / 2
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "faststart.mp4", "a.mkv", "a.avi"])
 def test_truncated_video_is_an_error(recogniser, tmp_path, name):
     options = {"movflags": "faststart"} if "fast" in name else {}

@@ -21,14 +21,15 @@ from avfuse.steps.lips import alter_lips, import_lips, make_lips, make_template
 from avfuse.steps.prepare import extract_sound, make_data
 from avfuse.steps.sound import make_sound
 from avfuse.steps.source import Source
+from avfuse.vision.degrade import FAULTS, OBSTACLE
 from avfuse.vision.regions import MouthFinder, boxes_beside
 
 OWN = "plp"  # the name of our own front end
 OUTSIDE = "external_data"  # the name of the audio-only set
 _RECORDED = "recorded"
 _GENERATED = {COLOURED: (COLOURED, COLOURED, WHITE), TONAL: (TONAL,)}
-# Noise, SNR range and share of bursts. The first two are also paired with ruined video. No audio model trains on tonal
-# noise, so it shows the weights what a noise that the model has never met looks like.
+# Noise, SNR range and share of bursts. The first three are also paired with ruined video. No audio model trains on
+# tonal noise, so it shows the weights what a noise that the model has never met looks like.
 _STRESSES = (
     (_RECORDED, (0, 20), 0.2),
     (COLOURED, (-5, 10), 0.0),
@@ -141,18 +142,18 @@ class Data:
         conditions = [Condition(), *self.noisy_copies(self._settings.noisy_copies if copies is None else copies)]
         return [self.source("train", each, f"copy{n}" if n else "", front) for n, each in enumerate(conditions)]
 
-    def _altered(self, name: str, number: int, faulty: bool) -> Path:
+    def _altered(self, name: str, number: int, faults: Sequence[str] = ()) -> Path:
         """Features from elsewhere have no pictures to alter."""
         if self._settings.visual_features:
             return self.lips[name]
-        place = f"data/video/{name}_{'faulty' if faulty else 'copy'}{number}"
-        return self._work.step(place, alter_lips, self.lips[name], faulty, 1000 * self._settings.seed + number)
+        place = f"data/video/{name}_{'faulty' if faults else 'copy'}{number}"
+        return self._work.step(place, alter_lips, self.lips[name], faults, 1000 * self._settings.seed + number)
 
     def visual_training(self, front: str = OWN) -> list[Source]:
         clean = self.source("train", front=front)
         return [
             clean,
-            *(replace(clean, lips=self._altered("train", n + 1, False)) for n in range(self._settings.visual_copies)),
+            *(replace(clean, lips=self._altered("train", n + 1)) for n in range(self._settings.visual_copies)),
         ]
 
     def stressed(self, front: str = OWN) -> list[Source]:
@@ -162,8 +163,13 @@ class Data:
             self.source("tune", self._varied(kind, snr, 100 + n, bursts), f"stress{n}", front)
             for n, (kind, snr, bursts) in enumerate(_STRESSES, 1)
         ]
-        ruined = [replace(each, lips=self._altered("tune", n, True)) for n, each in enumerate([clean, *noisy[:2]], 1)]
-        return [clean, *noisy, *ruined]
+        ruined = [replace(each, lips=self._altered("tune", n, FAULTS)) for n, each in enumerate([clean, *noisy[:2]], 1)]
+        hidden = [
+            replace(each, lips=self._altered("tune", n, [OBSTACLE]), hidden=True)
+            for n, each in enumerate(noisy[:3], len(ruined) + 1)
+            if not self._settings.visual_features
+        ]
+        return [clean, *noisy, *ruined, *hidden]
 
     def missing(self) -> list[tuple[str, str, str]]:
         """Set, utterance and reason, for the utterances that have one stream only."""

@@ -23,6 +23,7 @@ from avfuse.steps.classify import eigenlips
 from avfuse.steps.late import CLEAN, Scored, decide
 from avfuse.steps.lips import alter_lips
 from avfuse.steps.source import Source
+from avfuse.vision.degrade import FAULTS
 
 _FOLDS, _EIGENLIPS = 4, 15
 _FAULTY = "faulty"
@@ -71,13 +72,15 @@ def run_letters(work: Work, corpus: str, settings: Settings) -> Outcome:
                 f"data/eigenlips/{name}", eigenlips, lips[CLEAN], letters.lips("train"), _EIGENLIPS, True
             )
         else:
-            lips[_FAULTY] = work.step(f"data/video/letters_{name}_faulty", alter_lips, lips[CLEAN], True, settings.seed)
+            lips[_FAULTY] = work.step(
+                f"data/video/letters_{name}_faulty", alter_lips, lips[CLEAN], FAULTS, settings.seed
+            )
         seen[name] = [Source(folder, None, own, label) for label, own in lips.items()]
     training = {AUDIO: heard["train"][:1], VIDEO: seen["train"][:1]}
     for number, condition in enumerate([] if paper else data.noisy_copies(settings.noisy_copies), 1):
         training[AUDIO].append(replace(training[AUDIO][0], sound=letters.sound("train", condition, f"copy{number}")))
         jittered = work.step(
-            f"data/video/letters_copy{number}", alter_lips, letters.lips("train"), False, 1000 * settings.seed + number
+            f"data/video/letters_copy{number}", alter_lips, letters.lips("train"), (), 1000 * settings.seed + number
         )
         training[VIDEO].append(replace(training[VIDEO][0], lips=jittered))
 

@@ -69,20 +69,20 @@ def make_lips(folder: Path, utterances: Sequence[Utterance], finder: MouthFinder
     join_indexes(folder)
 
 
-def _alter(folder: Path, lips: Path, shard: int, faulty: bool, seed: int) -> None:
+def _alter(folder: Path, lips: Path, shard: int, faults: Sequence[str], seed: int) -> None:
     def entries() -> Iterator[tuple[str, dict[str, Array]]]:
         for key, each in read_lips(lips, shard, crops=True):
             assert each.crops is not None
             random = generator(seed, key)
-            crops = ruin(each.crops, random) if faulty else recode(jitter(each.crops, random), random)
-            yield key, lips_entry(describe_crops(each.times, each.confidence, crops), crops=faulty)
+            crops = ruin(each.crops, random, faults) if faults else recode(jitter(each.crops, random), random)
+            yield key, lips_entry(describe_crops(each.times, each.confidence, crops), crops=bool(faults))
 
     write_shard(folder, shard, entries())
 
 
-def alter_lips(folder: Path, lips: Path, faulty: bool, seed: int) -> None:
-    """A copy with each clip's registration jittered or, if `faulty`, with its pictures ruined in some way."""
-    run_tasks(folder, "alter", [partial(_alter, folder, lips, shard, faulty, seed) for shard in shards_of(lips)])
+def alter_lips(folder: Path, lips: Path, faults: Sequence[str], seed: int) -> None:
+    """A copy with each clip's registration jittered or, given `faults`, with its pictures ruined by one of them."""
+    run_tasks(folder, "alter", [partial(_alter, folder, lips, shard, faults, seed) for shard in shards_of(lips)])
     join_indexes(folder)
 
 

@@ -86,6 +86,7 @@ class Source:
     fmllr: Path | None = None
     left_out: tuple[str, ...] = ()  # keys to pass over, for cross-validation
     least_frames: int = 0  # a shorter utterance is slowed down to this, so that it fits a whole-word HMM
+    hidden: bool = False  # whether the mouth is out of sight throughout
 
     @property
     def shards(self) -> range:

@@ -1,11 +1,14 @@
 """Altered copies of mouth crops: mild ones to train lip models on, and ruined ones to learn stream weights on."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from avfuse.arrays import Array
 
 FAULTS = ("blur", "freeze", "cover", "grain")
+OBSTACLE = "obstacle"  # unlike those, it always lasts the whole clip
 
 
 def jitter(crops: Array, random: np.random.Generator, strength: float = 1.0) -> Array:
@@ -24,9 +27,22 @@ def recode(crops: Array, random: np.random.Generator) -> Array:
     return np.asarray(np.rint(softened).clip(0, 255), np.uint8)
 
 
-def ruin(crops: Array, random: np.random.Generator, fault: str | None = None) -> Array:
-    """The clip with one of FAULTS, over all of it or over a stretch."""
-    fault = fault or FAULTS[random.integers(len(FAULTS))]
+def _obstruct(crops: Array, random: np.random.Generator) -> Array:
+    """A hand or a microphone before the mouth. It does not move with the face, so its edge looks like movement."""
+    count, height, width = crops.shape
+    drift = random.normal(0, random.uniform(0.02, 0.3), (2, count, 1, 1)).cumsum(axis=1)
+    row, column = np.indices((height, width))[:, None] - drift - random.normal(0, 2, (2, 1, 1, 1))
+    across = np.hypot(
+        (row / height - 0.5) / random.uniform(0.3, 0.7), (column / width - 0.5) / random.uniform(0.4, 0.8)
+    )
+    opacity = ((1 - across) * height / 3).clip(0, 1)
+    pattern = sum(np.sin(a * row + b * column + 9 * c) for a, b, c in random.normal(0, 0.2, (4, 3)))
+    return np.asarray(crops + opacity * (random.uniform(20, 235) + random.uniform(-15, 15) * pattern - crops))
+
+
+def ruin(crops: Array, random: np.random.Generator, faults: Sequence[str]) -> Array:
+    """The clip with one of the faults, over all of it or over a stretch."""
+    fault = faults[int(random.integers(len(faults)))]
     count, height, width = crops.shape
     first = 0 if random.random() < 0.6 else int(random.uniform(0, 0.6) * count)
     last = count if first == 0 or random.random() < 0.5 else first + max(1, int(random.uniform(0.15, 0.4) * count))
@@ -40,6 +56,8 @@ def ruin(crops: Array, random: np.random.Generator, fault: str | None = None) ->
     elif fault == "cover":
         top, side = int(height * random.uniform(0, 0.35)), int(width * random.uniform(0, 0.2))
         part[:, top:, side : width - side] = random.uniform(0, 255)
+    elif fault == OBSTACLE:
+        result = _obstruct(result, random)
     else:
         part += random.normal(0, random.uniform(10, 60), part.shape)
     return np.asarray(np.rint(result).clip(0, 255), np.uint8)
