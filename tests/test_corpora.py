@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from avfuse import AvfuseError
-from avfuse.corpora import avdbae, folder, grid
+from avfuse.corpora import avdbae, demo, folder, grid
 from avfuse.corpora.external import read_external
 from avfuse.corpora.zenodo import download
 from conftest import QUICK, avfuse, error_rates
@@ -123,3 +123,11 @@ def test_download_resumes_and_checks(zenodo, tmp_path):
             download(tmp_path, [talker], url)
     assert [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.*")] == ["s1/bbaf2n.mpg"]
     assert (tmp_path / "s1/bbaf2n.mpg").read_text() == "video" * 999
+
+
+def test_the_demo_corpus_is_the_same_at_every_run(demo_work, tmp_path):
+    demo.write_talker(tmp_path, 0, 10)
+    clips = sorted(tmp_path.glob("talker1/*.mp4"))
+    assert len(clips) == 10
+    for clip in clips:
+        assert clip.read_bytes() == (demo_work / "data/synthetic/talker1" / clip.name).read_bytes()

@@ -12,6 +12,8 @@ from avfuse.errors import AvfuseError
 from avfuse.io.text import replacing
 
 _TICK = Fraction(1, 1000)
+# With its macroblock tree on, x264 gives other pictures at each run on some processors.
+_X264 = {"preset": "veryfast", "crf": "20", "threads": "1", "mbtree": "0"}
 
 
 def write_video(path: Path, pictures: Iterable[tuple[float, Array]], sound: Iterable[Array], rate: int) -> None:
@@ -19,7 +21,7 @@ def write_video(path: Path, pictures: Iterable[tuple[float, Array]], sound: Iter
     if path.suffix.lower() not in (".mp4", ".mkv", ".mov"):
         raise AvfuseError(f"{path}: name the video .mp4, .mkv or .mov")
     with replacing(path) as partial, av.open(str(partial.absolute()), "w") as container:
-        video = container.add_stream("libx264", 25, {"preset": "veryfast", "crf": "20", "threads": "1"})
+        video = container.add_stream("libx264", 25, _X264)
         video.codec_context.time_base = _TICK
         audio = container.add_stream("aac", rate, layout="mono")
         blocks, written = iter(sound), 0
