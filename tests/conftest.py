@@ -88,3 +88,17 @@ def corpus(tmp_path_factory):
 @pytest.fixture(scope="session")
 def folder_work(tmp_path_factory, corpus):
     return once(tmp_path_factory, "folder", lambda folder: run_folder(corpus, folder))
+
+
+COMPARED = (
+    "results.tsv",
+    "details.tsv",
+    "model/audio1/final.mdl",
+    "exp/visual_fused/final.mdl",
+    "exp/perceptron_fused/final.net",
+    "model/gate/gate.ark",
+)
+
+
+def assert_same_results(work, other):
+    assert [(work / name).read_bytes() == (other / name).read_bytes() for name in COMPARED] == [True] * len(COMPARED)

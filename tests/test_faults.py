@@ -17,20 +17,7 @@ from avfuse.jobs import work as work_module
 from avfuse.jobs.runner import run_tasks
 from avfuse.jobs.work import Work
 from avfuse.kaldi import programs
-from conftest import QUICK, run_folder
-
-COMPARED = (
-    "results.tsv",
-    "details.tsv",
-    "model/audio1/final.mdl",
-    "exp/visual_fused/final.mdl",
-    "exp/perceptron_fused/final.net",
-    "model/gate/gate.ark",
-)
-
-
-def assert_same_results(work, other):
-    assert [(work / name).read_bytes() == (other / name).read_bytes() for name in COMPARED] == [True] * len(COMPARED)
+from conftest import QUICK, assert_same_results, run_folder
 
 
 def start(corpus, work, **options):

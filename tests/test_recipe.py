@@ -10,7 +10,7 @@ from avfuse.io.tables import read_matrices, write_matrices
 from avfuse.io.text import read_table
 from avfuse.lang.grammar import bigram_arpa
 from clips import WORDS, sentence, write_clip
-from conftest import avfuse, error_rates, kaldi, rows_of, run_folder
+from conftest import assert_same_results, avfuse, error_rates, kaldi, rows_of, run_folder
 
 SYSTEMS = ("audio", "video", "fused")
 
@@ -56,14 +56,7 @@ def test_awkward_names_and_any_launcher_give_the_same_results(corpus, folder_wor
         awkward / "corpus", awkward / "work", "--nj", "1", "--cmd", "./launch.sh", "--stop-stage", "2", cwd=tmp_path
     )
     run_folder(awkward / "corpus", awkward / "work", "--nj", "3", "--stage", "3", cwd=tmp_path)
-    for name in (
-        "results.tsv",
-        "model/audio1/final.mdl",
-        "exp/visual_fused/final.mdl",
-        "exp/perceptron_fused/final.net",
-        "model/gate/gate.ark",
-    ):
-        assert (awkward / "work" / name).read_bytes() == (folder_work / name).read_bytes()
+    assert_same_results(awkward / "work", folder_work)
     assert sorted((awkward / "corpus").rglob("*")) == before
     assert not list(tmp_path.rglob("hit"))
 

@@ -44,9 +44,8 @@ def _examples(system: System, graph: Path, source: Source, alignments: Path, sha
         scores = [
             (x[chosen] - x[chosen].max(axis=1, keepdims=True)).clip(-6e4).astype(np.float16) for x in (audio, video)
         ]
-        if (
-            source.hidden
-        ):  # The jaw still tells speech from silence. That earns weight here, but only misleads a search.
+        if source.hidden:
+            # The jaw still tells speech from silence. That earns weight here, but only misleads a search.
             scores[1] = random.permutation(scores[1])
         rows.append((reliability_cues(each, audio, video)[chosen], *scores, truth[chosen]))
     return [np.concatenate(column) for column in zip(*rows, strict=True)]
