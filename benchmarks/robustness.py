@@ -20,9 +20,9 @@ import cv2
 import numpy as np
 from avfuse.arrays import Array, generator
 from avfuse.audio.noise import Condition, Noise, degrade
-from avfuse.io.datadir import Utterance, read_data
 from avfuse.io.encode import write_video
 from avfuse.io.media import change_rate, read_frames, read_sound
+from avfuse.kaldi.datadir import Utterance, read_data
 from avfuse.recogniser.recogniser import Recogniser, Streams
 from avfuse.scoring.lattices import word_error_rate
 from avfuse.vision.tracker import Tracker

@@ -2,12 +2,12 @@
 
 import numpy as np
 from avfuse.arrays import log_softmax
+from avfuse.data.source import Source
 from avfuse.models.hybrid import scaled_likelihoods, state_tables
 from avfuse.models.perceptron import averaged, fit_perceptron
 from avfuse.models.streams import load_stream
-from avfuse.steps.align import read_alignments
-from avfuse.steps.source import Source
-from avfuse.steps.train import state_classes
+from avfuse.training.alignments import read_alignments
+from avfuse.training.gmm import state_classes
 
 
 def test_it_learns_what_no_linear_classifier_can_and_members_average():

@@ -145,10 +145,10 @@ def test_visual_features_from_elsewhere(corpus, folder_work, tmp_path):
 
 @pytest.mark.skipif(not find_spec("torch"), reason="needs the neural extra")
 def test_neural_streams(corpus, tmp_path):
+    from avfuse.data.source import Source
     from avfuse.models.streams import load_stream
-    from avfuse.steps.align import read_alignments
-    from avfuse.steps.source import Source
-    from avfuse.steps.train import state_classes
+    from avfuse.training.alignments import read_alignments
+    from avfuse.training.gmm import state_classes
 
     run_folder(corpus, tmp_path, "--neural-epochs", "12", "--neural-audio-epochs", "12", "--neural-copies", "1")
     assert error_rates(tmp_path)["fused", "inf"] < 20
@@ -178,7 +178,7 @@ def test_flat_start_finds_grids_word_times(real, tmp_path):
     from avfuse.lang.lang import Lang
     from avfuse.models.mdl import read_transitions
     from avfuse.recogniser.timing import timed_words
-    from avfuse.steps.align import read_alignments
+    from avfuse.training.alignments import read_alignments
 
     lang, text = Lang(tmp_path / "work/data/lang"), read_table(tmp_path / "work/data/train/text")
     transitions, errors = read_transitions(tmp_path / "work/exp/mono_audio/final.mdl"), []

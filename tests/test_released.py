@@ -26,5 +26,5 @@ def test_a_format_1_model_aligns_words_that_it_lacks():
 
 
 def test_the_released_grid_model_transcribes(real):
-    transcript = load(real / "models/avfuse_format1").transcribe(real / "grid/s1/bbaf3s.mp4")
-    assert transcript.text == " ".join(words_in("bbaf3s"))
+    transcript = load(real / "models/avfuse_format1").transcribe(real / "grid/s1/bbal9a.mp4")
+    assert transcript.text == " ".join(words_in("bbal9a"))

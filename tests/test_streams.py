@@ -8,14 +8,14 @@ import kaldi_io
 import numpy as np
 import pytest
 from avfuse import AvfuseError
-from avfuse.fusion.search import Search, lattices
+from avfuse.data.source import Source
+from avfuse.decoding.decode import sweep
+from avfuse.decoding.search import Search, lattices
 from avfuse.fusion.system import System, alone
 from avfuse.io.tables import read_ark, read_matrices, write_matrices
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.lda import Scatter, estimate_lda
 from avfuse.models.mdl import Gmm, read_gmm, read_gmms, read_transitions, write_model
-from avfuse.steps.decode import sweep
-from avfuse.steps.source import Source
 from conftest import avfuse, kaldi
 from hypothesis import given
 from hypothesis import strategies as st

@@ -81,7 +81,7 @@ def transcribe(options: argparse.Namespace) -> int:
         options, lambda model, file, features: model.transcribe(file, options.streams, features)
     )
     if options.lattices:
-        from avfuse.fusion.search import write_lattices
+        from avfuse.decoding.search import write_lattices
         from avfuse.recogniser.formats import keyed_lattices
 
         write_lattices(options.lattices, keyed_lattices(transcripts))

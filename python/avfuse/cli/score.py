@@ -91,8 +91,8 @@ def late(options: argparse.Namespace) -> None:
 
 def late_nbest(options: argparse.Namespace) -> None:
     """Combine two streams' N-best lists by such a rule, and print each utterance's best words."""
+    from avfuse.decoding.nbest import best_sentence, read_nbest
     from avfuse.fusion.late import Rule
-    from avfuse.fusion.nbest import best_sentence, read_nbest
     from avfuse.lang.lang import read_symbols
     from avfuse.scoring.lattices import read_lattices
 

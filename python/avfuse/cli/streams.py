@@ -8,8 +8,8 @@ from avfuse.cli.command import Commands, add_command, add_threads, numbers
 from avfuse.errors import AvfuseError, some
 
 if TYPE_CHECKING:
-    from avfuse.fusion.search import Search
-    from avfuse.fusion.tables import TableStreams
+    from avfuse.decoding.search import Search
+    from avfuse.decoding.tables import TableStreams
 
 
 def likes(options: argparse.Namespace) -> None:
@@ -27,10 +27,10 @@ def likes(options: argparse.Namespace) -> None:
 
 def features(options: argparse.Namespace) -> None:
     """Write the features that a stream's model takes, from a work folder's static ones."""
+    from avfuse.data.source import Source
     from avfuse.io.tables import write_matrices
     from avfuse.models import views
     from avfuse.models.streams import views_of
-    from avfuse.steps.source import Source
 
     own, source = views_of(options.stream), Source(Path(), options.sound, options.lips)
     if not source.shards or (not options.lips and any(view.modality == views.VIDEO for view in own)):
@@ -44,14 +44,14 @@ def features(options: argparse.Namespace) -> None:
 
 
 def _streams(options: argparse.Namespace) -> "TableStreams":
-    from avfuse.fusion.tables import TableStreams
+    from avfuse.decoding.tables import TableStreams
 
     inputs = [(Path(each[0]), each[1]) if len(each) == 2 else (None, each[0]) for each in options.inputs]
     return TableStreams(inputs, *((options.model, _search(options).fst) if "graph" in options else ()))
 
 
 def _search(options: argparse.Namespace) -> "Search":
-    from avfuse.fusion.search import Search
+    from avfuse.decoding.search import Search
 
     return Search(
         options.graph, options.beam, options.lattice_beam, options.max_active, options.acoustic_scale, options.threads
@@ -71,7 +71,7 @@ def combine(options: argparse.Namespace) -> None:
 
 def decode(options: argparse.Namespace) -> None:
     """Decode the weighted sum of any number of streams to lattices."""
-    from avfuse.fusion.search import write_lattices
+    from avfuse.decoding.search import write_lattices
 
     found, failed = _streams(options).decode(_search(options), _weights(options))
     write_lattices(options.lattices, found)

@@ -41,7 +41,7 @@ def track(options: argparse.Namespace) -> None:
 
 def validate(options: argparse.Namespace) -> int:
     """List everything that is wrong with a data directory."""
-    from avfuse.steps.validate import check, repair
+    from avfuse.data.validate import check, repair
 
     utterances, problems = check(options.data)
     print("".join(f"{problem}\n" for problem in problems), end="", file=sys.stderr)
@@ -58,7 +58,7 @@ def validate(options: argparse.Namespace) -> int:
 def add_noise(options: argparse.Namespace) -> None:
     """Write a work folder's data directory with the very noise that the recipe adds, for other toolkits to score."""
     from avfuse.audio.noise import Condition, find_noises
-    from avfuse.steps.sound import write_noisy
+    from avfuse.data.sound import write_noisy
 
     noises = find_noises(options.noise_dir)
     if options.noise not in noises:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from avfuse.corpora.corpus import Corpus, Sets
 from avfuse.errors import AvfuseError, some
-from avfuse.io.datadir import Utterance
 from avfuse.io.files import locate
 from avfuse.io.text import as_key, read_text, spoken_words
+from avfuse.kaldi.datadir import Utterance
 
 # Kalantari et al., Table 1
 SPEAKERS = {

@@ -9,9 +9,9 @@ import numpy as np
 from avfuse.arrays import Array
 from avfuse.corpora.corpus import Corpus, Sets
 from avfuse.errors import AvfuseError, some
-from avfuse.io.datadir import Utterance
 from avfuse.io.files import find_files
 from avfuse.io.text import as_key
+from avfuse.kaldi.datadir import Utterance
 
 FRAME_RATE = 25
 _HEIGHT, _WIDTH = 60, 80

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from avfuse.errors import AvfuseError, some
-from avfuse.io.datadir import Utterance
 from avfuse.io.text import read_lines
+from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.lexicon import Lexicon
 
 SETS = ("train", "tune", "test")

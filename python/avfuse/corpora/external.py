@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from avfuse.errors import AvfuseError
-from avfuse.io.datadir import Utterance, read_data
 from avfuse.io.files import find_files
 from avfuse.io.text import read_table, read_text, spoken_words, words_of
+from avfuse.kaldi.datadir import Utterance, read_data
 
 
 def _librispeech(transcripts: list[Path]) -> list[Utterance]:

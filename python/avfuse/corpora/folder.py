@@ -4,9 +4,9 @@ from pathlib import Path
 
 from avfuse.corpora.corpus import SETS, Corpus, listed_sets, split_corpus
 from avfuse.errors import AvfuseError, some
-from avfuse.io.datadir import Utterance, read_data
 from avfuse.io.files import SOUND_SUFFIXES, VIDEO_SUFFIXES, find_files
 from avfuse.io.text import as_key, read_text, spoken_words
+from avfuse.kaldi.datadir import Utterance, read_data
 
 _NOT_TRANSCRIPTS = ("readme", "license", "licence", "lexicon")
 

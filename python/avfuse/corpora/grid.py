@@ -9,9 +9,9 @@ from pathlib import Path
 
 from avfuse.corpora.corpus import Corpus, listed_sets, split_corpus
 from avfuse.errors import AvfuseError, some
-from avfuse.io.datadir import Utterance
 from avfuse.io.files import VIDEO_SUFFIXES, find_files
 from avfuse.jobs.work import say
+from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.lexicon import Lexicon
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")

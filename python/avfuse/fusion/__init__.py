@@ -1,1 +1,1 @@
-"""Combining streams: fixed and blind weights, search, and late rules."""
+"""Combining streams: fixed and blind weights, and late rules."""

@@ -17,7 +17,7 @@ from avfuse.io import objects
 from avfuse.io.files import locate
 from avfuse.io.text import read_table, replacing
 
-Entry = tuple[str, Array]
+Keyed = tuple[str, Array]
 _LOCATION = re.compile(r"(.*?)(?::(\d+))?(?:\[(\d+:\d+|:)(?:,(\d+:\d+|:))?\])?", re.DOTALL)
 _RANGE_SLACK = 3  # Kaldi lets a row range end this far past the matrix, for rounded segment times
 
@@ -69,7 +69,7 @@ def parse_specifier(specifier: str) -> tuple[list[str], str]:
     return flags, name
 
 
-def read_stream(stream: IO[bytes], name: object) -> Iterator[Entry]:
+def read_stream(stream: IO[bytes], name: object) -> Iterator[Keyed]:
     while True:
         key = ""
         try:
@@ -82,7 +82,7 @@ def read_stream(stream: IO[bytes], name: object) -> Iterator[Entry]:
         yield key, value
 
 
-def read_ark(path: Path) -> Iterator[Entry]:
+def read_ark(path: Path) -> Iterator[Keyed]:
     with path.open("rb") as stream:
         yield from read_stream(stream, path)
 
@@ -113,7 +113,7 @@ def read_location(location: str) -> Array:
     return value
 
 
-def _entries(rspecifier: str) -> Iterator[Entry]:
+def _entries(rspecifier: str) -> Iterator[Keyed]:
     flags, name = parse_specifier(rspecifier)
     if "scp" in flags and name != "-" and not name.rstrip().endswith("|"):
         yield from ((key, read_location(location)) for key, location in read_table(Path(name)).items())
@@ -133,7 +133,7 @@ def finite_matrix(value: Array, where: str) -> Array:
     return np.atleast_2d(value).astype(np.float32, copy=False)
 
 
-def read_matrices(rspecifier: str) -> Iterator[Entry]:
+def read_matrices(rspecifier: str) -> Iterator[Keyed]:
     """A user's table as float32 matrices (a vector is one row), checked for repeated keys and NaN."""
     seen = set()
     for key, value in _entries(rspecifier):
@@ -159,7 +159,7 @@ def read_together(rspecifiers: Sequence[str]) -> Iterator[tuple[str, list[Array]
             raise AvfuseError(f"{rspecifiers[0]} has no entry {extra}, which {rspecifier} has")
 
 
-def ark_bytes(entries: Iterable[Entry]) -> Iterator[bytes | memoryview]:
+def ark_bytes(entries: Iterable[Keyed]) -> Iterator[bytes | memoryview]:
     """A binary archive, piece by piece."""
     for key, value in entries:
         header, body = objects.pack_binary(value)
@@ -181,7 +181,7 @@ def _writer(ark: str, scp: str | None, text: bool) -> Iterator[Callable[[str, Ar
         yield write
 
 
-def write_matrices(wspecifier: str, entries: Iterable[Entry]) -> int:
+def write_matrices(wspecifier: str, entries: Iterable[Keyed]) -> int:
     """Write a table and return its length. A file appears only when it is whole."""
     flags, name = parse_specifier(wspecifier)
     ark, _, scp = name.partition(",") if "scp" in flags else (name, "", "")
@@ -202,7 +202,7 @@ def ark_writer(path: Path) -> Iterator[Callable[[str, Array], None]]:
         yield write
 
 
-def write_ark(path: Path, entries: Iterable[Entry]) -> None:
+def write_ark(path: Path, entries: Iterable[Keyed]) -> None:
     with path.open("wb") as stream:
         stream.writelines(ark_bytes(entries))
 

@@ -66,18 +66,16 @@ def bigram_arpa(sentences: Iterable[Sequence[str]]) -> str:
     return "\n".join([*lines, "", "\\end\\", ""])
 
 
-def _slot_arcs(slots: Sentences, lang: Lang, looped: bool) -> Iterator[str]:
-    last = len(slots)
-    for state, words in [*enumerate(slots), *[(last, slots[0])] * looped]:
+def _slot_arcs(slots: Sentences, lang: Lang) -> Iterator[str]:
+    for state, words in enumerate(slots):
         for word in words:
-            yield f"{state} {state % last + 1} {lang.words[word]} {lang.words[word]} {math.log(len(words))}"
-    yield from map(str, [last, 0] if looped else [last])
+            yield f"{state} {state + 1} {lang.words[word]} {lang.words[word]} {math.log(len(words))}"
+    yield str(len(slots))
 
 
-def grammar_fst(grammar: Grammar, lang: Lang, looped: bool = False) -> bytes:
-    """G. A `looped` slot grammar accepts any number of its sentences; an n-gram has no end anyway."""
+def grammar_fst(grammar: Grammar, lang: Lang) -> bytes:
     if grammar.slots:
-        return compile_fst(_slot_arcs(grammar.slots, lang, looped), "ilabel")
+        return compile_fst(_slot_arcs(grammar.slots, lang), "ilabel")
     known = ([word for word in words if word in lang.words] for words in grammar.sentences)
     arpa = _read_arpa(grammar.arpa) if grammar.arpa else bigram_arpa(known)
     symbols = f"--read-symbol-table={lang.folder / 'words.txt'}"

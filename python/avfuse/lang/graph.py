@@ -6,6 +6,7 @@ from avfuse.io.text import write_lines
 from avfuse.kaldi import programs
 from avfuse.lang.grammar import Grammar, grammar_fst
 from avfuse.lang.lang import Lang, compile_fst
+from avfuse.lang.loose import loosened
 
 GRAPH = "HCLG.fst"
 
@@ -29,7 +30,9 @@ def make_graph(
     """`HCLG.fst`, `words.txt`, and `transitions.int`, which lists the transition ids that the graph uses."""
     info, model = tree_info(hmm / "tree"), hmm / "final.mdl"
     context = [f"--context-size={info['context-width']}", f"--central-position={info['central-position']}"]
-    words = grammar_fst(grammar, Lang(lang), looped)
+    words = grammar_fst(grammar, Lang(lang))
+    if looped:
+        words = loosened(words)
     with programs.scratch() as tmp:
         symbols = [f"--read-disambig-syms={lang / 'disambig.int'}", f"--write-disambig-syms={tmp / 'context.int'}"]
         clg = programs.pipeline(

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from avfuse.data.source import Source
 from avfuse.jobs.work import Work
 from avfuse.lang.lang import make_lang, new_phone_set
 from avfuse.lang.lexicon import Lexicon
+from avfuse.letters.classify import classify_by_hmm, classify_by_templates, principal_view
 from avfuse.models.streams import views_of
 from avfuse.models.views import AUDIO, VIDEO, View
-from avfuse.steps.classify import classify_by_hmm, classify_by_templates, principal_view
-from avfuse.steps.fuse import Fusing, project_view
-from avfuse.steps.source import Source
-from avfuse.steps.train import Schedule, train_monophones
+from avfuse.training.gmm import Schedule, train_monophones
+from avfuse.training.visual_gmm import Fusing, project_view
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,17 @@ from avfuse.audio.frontend import FrontEnd
 from avfuse.audio.noise import COLOURED, TONAL, WHITE, Condition, Noise, find_noises
 from avfuse.corpora import avdbae, demo, folder, grid
 from avfuse.corpora.corpus import Corpus, shuffled
-from avfuse.io.datadir import Utterance, read_data
+from avfuse.data.extract import extract_sound, make_data
+from avfuse.data.lips import alter_lips, import_lips, make_lips, make_template
+from avfuse.data.sound import make_sound
+from avfuse.data.source import Source
 from avfuse.io.media import probe
 from avfuse.io.objects import read_matrix
 from avfuse.io.text import read_lines
 from avfuse.jobs.runner import run_tasks
 from avfuse.jobs.work import Work
+from avfuse.kaldi.datadir import Utterance, read_data
 from avfuse.recipe.settings import Settings
-from avfuse.steps.lips import alter_lips, import_lips, make_lips, make_template
-from avfuse.steps.prepare import extract_sound, make_data
-from avfuse.steps.sound import make_sound
-from avfuse.steps.source import Source
 from avfuse.vision.degrade import FAULTS, OBSTACLE
 from avfuse.vision.regions import MouthFinder, boxes_beside
 

@@ -8,7 +8,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from avfuse.fusion.search import Search
+from avfuse.data.source import Source
+from avfuse.decoding.decode import decode, sweep
+from avfuse.decoding.scales import score, try_scales
+from avfuse.decoding.search import Search
+from avfuse.decoding.speakers import estimate_speakers
 from avfuse.fusion.system import Side, System, alone
 from avfuse.io.text import read_json
 from avfuse.jobs.work import Work
@@ -20,12 +24,8 @@ from avfuse.recipe.language import Language
 from avfuse.recipe.settings import Settings
 from avfuse.report.results import Result, SweepPoint
 from avfuse.scoring.lattices import Scales
-from avfuse.steps.align import align
-from avfuse.steps.decode import decode, sweep
-from avfuse.steps.score import score, try_scales
-from avfuse.steps.source import Source
-from avfuse.steps.speakers import estimate_speakers
-from avfuse.steps.weights import learn_weights
+from avfuse.training.alignments import align
+from avfuse.training.weights import learn_weights
 
 K = TypeVar("K", bound=Hashable)
 Rows = Iterable[Mapping[str, Any]]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from avfuse.corpora.corpus import Corpus
 from avfuse.errors import AvfuseError, some
-from avfuse.io.datadir import Utterance
 from avfuse.io.text import read_table, write_table
 from avfuse.jobs.work import Work, say
+from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.grammar import Grammar
 from avfuse.lang.lang import PhoneSet, bare, make_lang, new_phone_set
 from avfuse.lang.lexicon import (

@@ -7,17 +7,17 @@ from pathlib import Path
 from avfuse.audio.noise import Condition
 from avfuse.corpora import avletters, grid
 from avfuse.corpora.corpus import SETS
-from avfuse.io.datadir import Utterance, write_data
 from avfuse.io.text import read_json
 from avfuse.jobs.work import Work
+from avfuse.kaldi.datadir import Utterance, write_data
+from avfuse.letters.classify import centre_lips
+from avfuse.letters.features import cut_lips, cut_sound, find_word, read_cepstra, read_matlab_lips
 from avfuse.recipe.data import Data, load_corpus
 from avfuse.recipe.language import Language
 from avfuse.recipe.settings import Settings
 from avfuse.recipe.training import DELTAS
-from avfuse.steps.align import align
-from avfuse.steps.classify import centre_lips
-from avfuse.steps.letters import cut_lips, cut_sound, find_word, read_cepstra, read_matlab_lips
-from avfuse.steps.train import Schedule, train_monophones, trained_system
+from avfuse.training.alignments import align
+from avfuse.training.gmm import Schedule, train_monophones, trained_system
 
 _PARTS = {"train": ("train", "tune"), "test": ("test",)}  # cross-validation takes the place of a tune set
 

@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from avfuse.corpora import grid
-from avfuse.io.datadir import Utterance
+from avfuse.data.lips import alter_lips
+from avfuse.data.source import Source
 from avfuse.io.text import read_json
 from avfuse.jobs.work import Work
+from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.lexicon import Lexicon, look_up, without_stress
+from avfuse.letters.classify import eigenlips
+from avfuse.letters.rules import CLEAN, Scored, decide
 from avfuse.models.views import AUDIO, VIDEO
 from avfuse.recipe.classifiers import Classifiers
 from avfuse.recipe.data import Data
@@ -19,10 +23,6 @@ from avfuse.recipe.settings import Settings
 from avfuse.recipe.stages import LETTER_STAGES
 from avfuse.report.results import Outcome, Result
 from avfuse.scoring.lattices import score_hypotheses
-from avfuse.steps.classify import eigenlips
-from avfuse.steps.late import CLEAN, Scored, decide
-from avfuse.steps.lips import alter_lips
-from avfuse.steps.source import Source
 from avfuse.vision.degrade import FAULTS
 
 _FOLDS, _EIGENLIPS = 4, 15

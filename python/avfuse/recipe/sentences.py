@@ -5,6 +5,7 @@ from pathlib import Path
 
 from avfuse.corpora.corpus import SETS, Corpus
 from avfuse.corpora.external import read_external
+from avfuse.data.source import read_sounds
 from avfuse.errors import AvfuseError, some
 from avfuse.fusion.system import System, alone
 from avfuse.io.media import probe
@@ -23,7 +24,6 @@ from avfuse.recipe.stages import SENTENCE_STAGES
 from avfuse.recipe.training import Trainer, single_stream
 from avfuse.recogniser.folder import Model, Use, save_model
 from avfuse.report.results import Outcome
-from avfuse.steps.source import read_sounds
 
 EXTERNAL = "external"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
 from avfuse.fusion.system import System, alone
 from avfuse.jobs.work import Work
@@ -12,12 +13,11 @@ from avfuse.models.views import AUDIO, VIDEO, View
 from avfuse.recipe.data import OUTSIDE, OWN, Data
 from avfuse.recipe.evaluation import Entry, Evaluator
 from avfuse.recipe.settings import Settings
-from avfuse.steps.adapt import adapt_audio, reestimate
-from avfuse.steps.align import align
-from avfuse.steps.discriminate import train_perceptron
-from avfuse.steps.fuse import Fusing, project_view, train_visual
-from avfuse.steps.source import Source
-from avfuse.steps.train import Schedule, train_monophones, train_triphones, trained_system
+from avfuse.training.adapt import adapt_audio, reestimate
+from avfuse.training.alignments import align
+from avfuse.training.gmm import Schedule, train_monophones, train_triphones, trained_system
+from avfuse.training.perceptron import train_perceptron
+from avfuse.training.visual_gmm import Fusing, project_view, train_visual
 
 DELTAS = View(deltas=2)
 _JOINT_WEIGHT = 0.7  # of the audio, while the two-stream HMM realigns its training data
@@ -159,7 +159,7 @@ class Trainer:
         settings, system = self._settings, entry.system
         if not settings.neural_epochs and not settings.neural_audio_epochs:
             return entry
-        from avfuse.steps.neural import train_networks
+        from avfuse.training.networks import train_networks
 
         epochs = {VIDEO: settings.neural_epochs, AUDIO: settings.neural_audio_epochs}
         if epochs[AUDIO] and details_of(system.hmm)["kind"] != GMM:

@@ -4,8 +4,8 @@ import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from avfuse.decoding.search import Search
 from avfuse.errors import AvfuseError
-from avfuse.fusion.search import Search
 from avfuse.fusion.system import Side, System
 from avfuse.io.objects import read_matrix, write_matrix
 from avfuse.io.text import read_json, write_json

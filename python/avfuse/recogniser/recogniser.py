@@ -10,12 +10,12 @@ from typing import Literal
 import numpy as np
 
 from avfuse.arrays import Array
+from avfuse.decoding.align import force_align, training_graphs
+from avfuse.decoding.search import lattices
 from avfuse.errors import AvfuseError, some
-from avfuse.fusion.align import force_align, training_graphs
-from avfuse.fusion.search import lattices
-from avfuse.fusion.system import Fuser
+from avfuse.fusion.fuser import Fuser
 from avfuse.io.media import sound_blocks
-from avfuse.io.tables import Entry, finite_matrix
+from avfuse.io.tables import Keyed, finite_matrix
 from avfuse.io.text import spoken_words
 from avfuse.kaldi import programs
 from avfuse.lang.lang import Lang, bare, make_lang
@@ -116,7 +116,7 @@ class Recogniser:
         fuser = self._fuser(job.streams, search.graph)
         likes = self._scores(job, fuser, spans)
 
-        def scores(keys: Collection[str] | None) -> Iterator[Entry]:
+        def scores(keys: Collection[str] | None) -> Iterator[Keyed]:
             return ((str(n), each) for n, each in enumerate(likes) if keys is None or str(n) in keys)
 
         found = lattices(fuser.routing, search, scores, text=True)

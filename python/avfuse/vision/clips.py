@@ -7,7 +7,7 @@ import numpy as np
 
 from avfuse.arrays import Array, resample
 from avfuse.errors import AvfuseError
-from avfuse.io.tables import Entry
+from avfuse.io.tables import Keyed
 from avfuse.io.text import as_key, write_tsv
 from avfuse.vision.features import describe_mouths
 from avfuse.vision.regions import MouthFinder
@@ -36,7 +36,7 @@ class Tracking:
         for video in self._videos:
             self._track(video)
 
-    def features(self) -> Iterator[Entry]:
+    def features(self) -> Iterator[Keyed]:
         if len({video.stem for video in self._videos}) < len(self._videos):
             raise AvfuseError("two videos have the same name, so their features would have the same key")
         return ((as_key(video.stem), describe_mouths(self._track(video)).features) for video in self._videos)

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array, generator
+from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
 from avfuse.jobs.runner import run_tasks
 from avfuse.models.hybrid import state_tables
 from avfuse.models.streams import NETWORK, save_stream
 from avfuse.models.views import AUDIO, VIDEO, View
-from avfuse.steps.align import count_transitions, read_alignments
-from avfuse.steps.source import Source
-from avfuse.steps.train import state_classes
+from avfuse.training.alignments import count_transitions, read_alignments
+from avfuse.training.gmm import state_classes
 
 _SHARDS_AT_ONCE = 12
 

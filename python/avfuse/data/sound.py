@@ -7,13 +7,13 @@ from pathlib import Path
 from avfuse.arrays import Array
 from avfuse.audio.frontend import FrontEnd, analyse, normalised, statistics
 from avfuse.audio.noise import Condition, degrade
+from avfuse.data.source import join_indexes, read_sounds, sound_entry, write_shard
 from avfuse.errors import AvfuseError
-from avfuse.io.datadir import Utterance, read_data, split, write_data
 from avfuse.io.media import read_wav, wav_bytes
 from avfuse.io.text import write_lines
 from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.datadir import Utterance, read_data, split, write_data
 from avfuse.models.streams import save_front_end
-from avfuse.steps.source import join_indexes, read_sounds, sound_entry, write_shard
 
 
 def samples_of(utterance: Utterance, rate: int, condition: Condition) -> Array:

@@ -11,21 +11,21 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array, moving_average
+from avfuse.data.source import Source
 from avfuse.fusion.system import System, alone
-from avfuse.io.datadir import read_words
 from avfuse.io.tables import ark_bytes, write_ark
 from avfuse.io.text import write_lines
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi import programs
+from avfuse.kaldi.datadir import read_words
 from avfuse.lang.graph import tree_info
 from avfuse.lang.lang import POSITIONS, Lang, PhoneSet, bare
 from avfuse.lang.lexicon import UNKNOWN
 from avfuse.models.mdl import Transitions, read_transitions
 from avfuse.models.streams import save_stream
 from avfuse.models.views import VIDEO, Observation, View
-from avfuse.steps.align import align_shards, alignment_path, tidy
-from avfuse.steps.estimate import Pass, summed
-from avfuse.steps.source import Source
+from avfuse.training.alignments import align_shards, alignment_path, tidy
+from avfuse.training.statistics import Pass, summed
 
 _SILENCE_STATES = 3
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.errors import AvfuseError
-from avfuse.io.datadir import Utterance, split, write_data
 from avfuse.io.media import probe, read_sound, wav_bytes
 from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.datadir import Utterance, split, write_data
 
 MAX_LENGTH_MISMATCH = 1.0  # seconds between a sound file and a separate video file
 MAX_UTTERANCE = 120.0  # seconds

@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array, generator
+from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
 from avfuse.fusion.cues import reliability_cues
+from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.gate import train_gate
-from avfuse.fusion.system import Fuser, System
+from avfuse.fusion.system import System
 from avfuse.io.tables import write_ark
 from avfuse.jobs.runner import run_tasks
-from avfuse.steps.align import read_alignments
-from avfuse.steps.source import Source
+from avfuse.training.alignments import read_alignments
 
 _MOST_VALUES = 30_000_000  # log-likelihoods of each stream to learn from
 _MOST_FRAMES = 80_000

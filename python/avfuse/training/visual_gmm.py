@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from avfuse.data.source import Source
 from avfuse.io.tables import ark_bytes
 from avfuse.kaldi import programs
 from avfuse.models.mdl import read_gmm, read_transitions, transition_bytes, write_model
 from avfuse.models.streams import save_stream, views_of
 from avfuse.models.views import View
-from avfuse.steps.estimate import Pass
-from avfuse.steps.source import Source
-from avfuse.steps.train import state_classes
+from avfuse.training.gmm import state_classes
+from avfuse.training.statistics import Pass
 
 _BACKGROUND_FRAMES = 20_000  # to initialise on; the background is then re-estimated on every frame
 

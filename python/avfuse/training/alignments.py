@@ -7,17 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
+from avfuse.data.source import Source
+from avfuse.decoding.align import force_align, training_graphs
 from avfuse.errors import AvfuseError
-from avfuse.fusion.align import force_align, training_graphs
-from avfuse.fusion.system import Fuser, System
-from avfuse.io.datadir import read_words
-from avfuse.io.tables import Entry, read_ark, write_ark
+from avfuse.fusion.fuser import Fuser
+from avfuse.fusion.system import System
+from avfuse.io.tables import Keyed, read_ark, write_ark
 from avfuse.io.text import write_lines
 from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.datadir import read_words
 from avfuse.lang.lang import Lang
 from avfuse.models.streams import details_of
 from avfuse.models.views import Observation
-from avfuse.steps.source import Source
 
 
 def alignment_path(folder: Path, shard: int) -> Path:
@@ -37,7 +38,7 @@ def count_transitions(folder: Path, shards: Sequence[int], size: int) -> Array:
     return counts
 
 
-def fused_scores(fuser: Fuser, observations: Sequence[Observation], weight: float) -> Iterator[Entry]:
+def fused_scores(fuser: Fuser, observations: Sequence[Observation], weight: float) -> Iterator[Keyed]:
     """The log-likelihoods of the utterances in which the system hears or sees anything."""
     for observation, evidence in zip(observations, fuser.evidence(observations), strict=True):
         if evidence.present.any():

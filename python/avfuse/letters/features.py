@@ -11,17 +11,7 @@ from avfuse.audio.frontend import FrontEnd, Sound, normalised
 from avfuse.audio.mel_noise import ENERGY_SCALE, degrade_cepstra
 from avfuse.audio.noise import Condition
 from avfuse.corpora.avletters import FRAME_RATE, read_pictures
-from avfuse.errors import AvfuseError
-from avfuse.io.datadir import Utterance, read_words, split
-from avfuse.io.htk import read_parameters
-from avfuse.io.text import write_json
-from avfuse.jobs.runner import run_tasks
-from avfuse.lang.lang import Lang
-from avfuse.models.mdl import read_transitions
-from avfuse.models.streams import front_end_of, save_front_end
-from avfuse.recogniser.timing import timed_words
-from avfuse.steps.align import read_alignments
-from avfuse.steps.source import (
+from avfuse.data.source import (
     Source,
     join_indexes,
     lips_entry,
@@ -31,6 +21,16 @@ from avfuse.steps.source import (
     sound_entry,
     write_shard,
 )
+from avfuse.errors import AvfuseError
+from avfuse.io.htk import read_parameters
+from avfuse.io.text import write_json
+from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.datadir import Utterance, read_words, split
+from avfuse.lang.lang import Lang
+from avfuse.models.mdl import read_transitions
+from avfuse.models.streams import front_end_of, save_front_end
+from avfuse.recogniser.timing import timed_words
+from avfuse.training.alignments import read_alignments
 from avfuse.vision.features import Lips, describe_crops
 
 Spans = Mapping[str, Sequence[float]]  # each key's start and end, in seconds

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array, generator
+from avfuse.data.source import Source
 from avfuse.io.tables import write_ark
 from avfuse.jobs.runner import run_tasks
 from avfuse.models.hybrid import state_tables
 from avfuse.models.perceptron import Perceptron, averaged, fit_perceptron
 from avfuse.models.streams import PERCEPTRON, save_stream, views_of
-from avfuse.steps.align import count_transitions
-from avfuse.steps.estimate import SILENCE_STRIDE, Pass
-from avfuse.steps.source import Source
-from avfuse.steps.train import state_classes
+from avfuse.training.alignments import count_transitions
+from avfuse.training.gmm import state_classes
+from avfuse.training.statistics import SILENCE_STRIDE, Pass
 
 _MEMBERS = 2  # trained side by side, on alternate frames, and then averaged
 _MOST_FRAMES = 600_000  # for each member; a larger corpus is thinned further

@@ -9,22 +9,23 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
-from avfuse.fusion.align import ACOUSTIC_SCALE, training_graphs
-from avfuse.fusion.system import Fuser, System
-from avfuse.io.datadir import read_words
+from avfuse.data.source import Source
+from avfuse.decoding.align import ACOUSTIC_SCALE, training_graphs
+from avfuse.decoding.speakers import estimate_fmllr
+from avfuse.fusion.fuser import Fuser
+from avfuse.fusion.system import System
 from avfuse.io.tables import ark_bytes
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi import programs
+from avfuse.kaldi.datadir import read_words
 from avfuse.lang.lang import Lang
 from avfuse.models.mdl import replace_transitions
 from avfuse.models.streams import copy_stream, details_of, is_speaker_adapted, save_stream, views_of
 from avfuse.models.views import AUDIO, VIDEO, composed
-from avfuse.steps.align import align_all, align_shards, alignment_path, fused_scores, tidy
-from avfuse.steps.estimate import Pass, aligned
-from avfuse.steps.fuse import map_adapt
-from avfuse.steps.source import Source
-from avfuse.steps.speakers import estimate_fmllr
-from avfuse.steps.train import trained_system
+from avfuse.training.alignments import align_all, align_shards, alignment_path, fused_scores, tidy
+from avfuse.training.gmm import trained_system
+from avfuse.training.statistics import Pass, aligned
+from avfuse.training.visual_gmm import map_adapt
 
 _MAP_ITERATIONS = 3
 _AUDIO_WEIGHT = 0.5  # in the fused model's alignments

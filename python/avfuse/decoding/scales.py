@@ -5,9 +5,9 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from avfuse.io.datadir import read_words
 from avfuse.io.text import write_json
 from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.datadir import read_words
 from avfuse.lang.lang import Lang
 from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.counts import count_all

@@ -8,17 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
-from avfuse.fusion.search import Search, best_paths
-from avfuse.fusion.system import Fuser, System
-from avfuse.io.tables import Entry, ark_bytes, read_stream, write_ark
+from avfuse.data.source import Source
+from avfuse.decoding.search import Search, best_paths
+from avfuse.fusion.fuser import Fuser
+from avfuse.fusion.system import System
+from avfuse.io.tables import Keyed, ark_bytes, read_stream, write_ark
 from avfuse.io.text import read_table
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi import programs
 from avfuse.models.streams import views_of
-from avfuse.steps.align import align_all, alignment_path, fused_scores, read_alignments, tidy
-from avfuse.steps.estimate import aligned
-from avfuse.steps.source import Source
-from avfuse.steps.train import state_classes
+from avfuse.training.alignments import align_all, alignment_path, fused_scores, read_alignments, tidy
+from avfuse.training.gmm import state_classes
+from avfuse.training.statistics import aligned
 
 _LEAST_FRAMES = 500  # of speech; a speaker with fewer gets no transform, and so the first-pass model
 _MOST_UTTERANCES = 100  # per speaker: ample for one transform
@@ -40,7 +41,7 @@ def estimate_fmllr(model: Path, pairs: Sequence[tuple[Array, Array]]) -> Array:
 def _first_pass(folder: Path, system: System, search: Search, source: Source, shard: int) -> None:
     fuser, observations = Fuser(system, search.graph), source.read(shard)
 
-    def scores(keys: Collection[str] | None) -> Iterator[Entry]:
+    def scores(keys: Collection[str] | None) -> Iterator[Keyed]:
         return fused_scores(fuser, [each for each in observations if keys is None or each.key in keys], 1.0)
 
     write_ark(alignment_path(folder, shard), best_paths(fuser.routing, search, scores, alignments=True).items())

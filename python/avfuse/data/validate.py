@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
+from avfuse.data.extract import check_lengths
 from avfuse.errors import AvfuseError, describe
-from avfuse.io.datadir import TABLES, Utterance, examine, speaker_lists
 from avfuse.io.media import probe, sound_blocks
 from avfuse.io.tables import read_matrices
 from avfuse.io.text import read_entries, read_table, write_table
-from avfuse.steps.prepare import check_lengths
+from avfuse.kaldi.datadir import TABLES, Utterance, examine, speaker_lists
 
 _RATE = 8000  # the sound is decoded only to be measured
 _BY_UTTERANCE = (

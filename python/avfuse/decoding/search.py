@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from avfuse.arrays import Array
-from avfuse.io.tables import Entry, ark_bytes, open_output, parse_specifier, read_stream
+from avfuse.io.tables import Keyed, ark_bytes, open_output, parse_specifier, read_stream
 from avfuse.io.text import read_table
 from avfuse.kaldi import programs
 from avfuse.lang.graph import GRAPH
 from avfuse.threads import threaded_map
 
 T = TypeVar("T")
-Scores = Callable[[Collection[str] | None], Iterable[Entry]]  # the log-likelihoods of these keys, or of all
+Scores = Callable[[Collection[str] | None], Iterable[Keyed]]  # the log-likelihoods of these keys, or of all
 _WIDENINGS = (1, 2, 5)
 
 
@@ -38,11 +38,11 @@ class Search:
         return self.graph / GRAPH if self.graph.is_dir() else self.graph
 
 
-def _shared(attempt: Callable[[programs.Feed], dict[str, T]], entries: Iterator[Entry], decoders: int) -> dict[str, T]:
+def _shared(attempt: Callable[[programs.Feed], dict[str, T]], entries: Iterator[Keyed], decoders: int) -> dict[str, T]:
     """The results of several decoders, each of which takes the next entry whenever it is free."""
     lock = threading.Lock()
 
-    def take() -> Entry | None:
+    def take() -> Keyed | None:
         with lock:
             return next(entries, None)
 
@@ -57,7 +57,7 @@ def _until_done(
     results: dict[str, T] = {}
     sent: set[str] = set()
 
-    def entries(wanted: set[str] | None) -> Iterator[Entry]:
+    def entries(wanted: set[str] | None) -> Iterator[Keyed]:
         for key, likes in scores(wanted):
             sent.add(key)
             yield key, likes

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
+from avfuse.decoding.search import Scores, Search, best_paths, lattices
 from avfuse.errors import AvfuseError
-from avfuse.fusion.search import Scores, Search, best_paths, lattices
-from avfuse.fusion.system import weighted_sum
-from avfuse.io.tables import Entry, parse_specifier, read_together
+from avfuse.fusion.fuser import weighted_sum
+from avfuse.io.tables import Keyed, parse_specifier, read_together
 from avfuse.lang.graph import transitions_in
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.mdl import read_gmms, read_transitions
@@ -73,7 +73,7 @@ class TableStreams:
                 yield number, key, weighted_sum(zip(likes, weightings[number], strict=True))
 
     def _search(self, weightings: Sequence[Sequence[float]], keys: list[str]) -> Scores:
-        def scores(wanted: Collection[str] | None) -> Iterator[Entry]:
+        def scores(wanted: Collection[str] | None) -> Iterator[Keyed]:
             for number, key, likes in self.fused(weightings, wanted):
                 keys.extend([key] * (wanted is None and number == 0))
                 yield f"{number}-{key}", likes

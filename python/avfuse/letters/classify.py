@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
+from avfuse.data.source import Source, join_indexes, lips_entry, read_lips, shards_of, write_shard
+from avfuse.decoding.nbest import read_nbest
+from avfuse.decoding.search import Search, lattice_archive, lattices
 from avfuse.errors import AvfuseError
-from avfuse.fusion.nbest import read_nbest
-from avfuse.fusion.search import Search, lattice_archive, lattices
-from avfuse.io.datadir import read_words
-from avfuse.io.tables import Entry, ark_writer
+from avfuse.io.tables import Keyed, ark_writer
 from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.datadir import read_words
 from avfuse.lang.grammar import Grammar
 from avfuse.lang.graph import make_graph
 from avfuse.lang.lang import Lang
@@ -22,7 +23,6 @@ from avfuse.models.mdl import read_transitions, transition_bytes
 from avfuse.models.streams import load_stream, save_stream, views_of
 from avfuse.models.templates import Templates
 from avfuse.models.views import Observation, View, project
-from avfuse.steps.source import Source, join_indexes, lips_entry, read_lips, shards_of, write_shard
 from avfuse.vision.centre import common_outline, offset_from, outline, shifted
 from avfuse.vision.features import Lips, describe_crops
 
@@ -83,7 +83,7 @@ def principal_view(folder: Path, source: Source, view: View, dimension: int = 0)
     save_stream(folder, [replace(view, transform=transform / spread[:, None])])
 
 
-def _write_scores(folder: Path, sources: Sequence[Source], score: Callable[[Source], list[Entry]]) -> None:
+def _write_scores(folder: Path, sources: Sequence[Source], score: Callable[[Source], list[Keyed]]) -> None:
     results = run_tasks(folder, "classify", [partial(score, source) for source in sources])
     for source, entries in zip(sources, results, strict=True):
         with ark_writer(folder / f"{source.condition}.ark") as write:
@@ -91,11 +91,11 @@ def _write_scores(folder: Path, sources: Sequence[Source], score: Callable[[Sour
                 write(key, scores)
 
 
-def _hmm_scores(hmm: Path, graph: Path, ids: Sequence[int], source: Source) -> list[Entry]:
+def _hmm_scores(hmm: Path, graph: Path, ids: Sequence[int], source: Source) -> list[Keyed]:
     observations, model = _observations(source), hmm / "final.mdl"
     scorer = load_stream(hmm, np.arange(read_transitions(model).pdfs))
 
-    def likes(keys: Collection[str] | None) -> Iterator[Entry]:
+    def likes(keys: Collection[str] | None) -> Iterator[Keyed]:
         chosen = [each for each in observations if keys is None or each.key in keys]
         return zip((each.key for each in chosen), scorer(chosen), strict=True)
 
@@ -115,7 +115,7 @@ def classify_by_hmm(folder: Path, hmm: Path, lang: Path, words: Sequence[str], s
     _write_scores(folder, sources, partial(_hmm_scores, hmm, folder, [Lang(lang).words[word] for word in words]))
 
 
-def _template_scores(templates: Templates, view: View, stride: int, source: Source) -> list[Entry]:
+def _template_scores(templates: Templates, view: View, stride: int, source: Source) -> list[Keyed]:
     return [(each.key, templates(view(each)[::stride])) for each in _observations(source)]
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from avfuse.arrays import Array
 from avfuse.fusion.late import RULES, Rule
 from avfuse.fusion.learned import LearnedRule
-from avfuse.io.datadir import read_words
 from avfuse.io.tables import read_ark
 from avfuse.io.text import write_json
+from avfuse.kaldi.datadir import read_words
 
 _ALPHAS = np.linspace(0.1, 0.9, 9).round(2).tolist()  # with beta = 1 - alpha; the product's are doubled
 _THRESHOLDS = np.linspace(0, 0.2, 21).round(2).tolist()

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array, generator
+from avfuse.data.extract import check_lengths
+from avfuse.data.source import join_indexes, lips_entry, read_lips, shards_of, write_shard
 from avfuse.errors import AvfuseError
-from avfuse.io.datadir import Utterance, split
 from avfuse.io.media import probe, read_frames
 from avfuse.io.objects import write_matrix
 from avfuse.io.tables import finite_matrix, index_table, read_location
 from avfuse.io.text import write_lines
 from avfuse.jobs.runner import run_tasks
-from avfuse.steps.prepare import check_lengths
-from avfuse.steps.source import join_indexes, lips_entry, read_lips, shards_of, write_shard
+from avfuse.kaldi.datadir import Utterance, split
 from avfuse.vision.degrade import jitter, recode, ruin
 from avfuse.vision.features import Lips, describe_crops, describe_mouths
 from avfuse.vision.regions import MouthFinder

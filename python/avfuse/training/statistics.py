@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
+from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
 from avfuse.io.objects import read_matrix
-from avfuse.io.tables import Entry, ark_bytes
+from avfuse.io.tables import Keyed, ark_bytes
 from avfuse.jobs.runner import run_tasks, task_results
 from avfuse.kaldi import programs
 from avfuse.models.lda import Scatter, estimate_lda
 from avfuse.models.streams import save_stream, views_of
 from avfuse.models.views import AUDIO, VIDEO, Observation, View, composed, features
-from avfuse.steps.align import read_alignments
-from avfuse.steps.source import Source
+from avfuse.training.alignments import read_alignments
 
 SILENCE_STRIDE = 4  # silence would otherwise outweigh the rest
 _LDA_ROWS = 4000
@@ -50,7 +50,7 @@ class Pass:
     sources: Sequence[Source]
     alignments: Path
 
-    def _feed(self, views: Sequence[View], shards: Sequence[int]) -> Iterator[Entry]:
+    def _feed(self, views: Sequence[View], shards: Sequence[int]) -> Iterator[Keyed]:
         for shard in shards:
             yield from (
                 (each.key, features(views, each)) for each, _ in aligned(views, self.sources, self.alignments, shard)

@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
-from avfuse.fusion.search import Search, best_paths, lattice_archive, lattices
-from avfuse.fusion.system import Fuser, System
-from avfuse.io.datadir import read_words
-from avfuse.io.tables import Entry
+from avfuse.data.source import Source
+from avfuse.decoding.search import Search, best_paths, lattice_archive, lattices
+from avfuse.fusion.fuser import Fuser
+from avfuse.fusion.system import System
+from avfuse.io.tables import Keyed
 from avfuse.io.text import write_json
 from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.datadir import read_words
 from avfuse.lang.lang import read_symbols
 from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.lattices import measure
-from avfuse.steps.source import Source
 
 _MOST_KEPT = 30_000_000  # video log-likelihoods kept from one condition for the next
 Trials = Sequence[tuple[Source, Sequence[float]]]  # each source with the audio weights to decode it at
@@ -30,7 +31,7 @@ class _Scores:
         self.fuser, self._trials, self._shard = Fuser(system, graph), trials, shard
         self.shares: dict[str, float] = {}  # the audio's mean share of the weight
 
-    def __call__(self, wanted: Collection[str] | None) -> Iterator[Entry]:
+    def __call__(self, wanted: Collection[str] | None) -> Iterator[Keyed]:
         fuser, shared = self.fuser, None
         video: list[Array | None] = []
         for trial, (source, weights) in enumerate(self._trials):

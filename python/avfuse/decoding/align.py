@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from avfuse.arrays import Array
-from avfuse.io.tables import Entry, ark_bytes, read_stream
+from avfuse.io.tables import Keyed, ark_bytes, read_stream
 from avfuse.kaldi import programs
 from avfuse.lang.lang import Lang
 
@@ -18,7 +18,7 @@ def training_graphs(hmm: Path, lang: Lang, text: Mapping[str, Sequence[str]], *o
 
 
 def force_align(
-    hmm: Path, graphs: Path, scores: Iterable[Entry], loop_scale: float = 0.1, beam: float = 15
+    hmm: Path, graphs: Path, scores: Iterable[Keyed], loop_scale: float = 0.1, beam: float = 15
 ) -> dict[str, Array]:
     """Each key's transition ids, one per frame. A key that does not fit its transcript is absent."""
     scales = [f"--acoustic-scale={ACOUSTIC_SCALE}", "--transition-scale=1", f"--self-loop-scale={loop_scale}"]

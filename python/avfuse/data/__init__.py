@@ -1,0 +1,1 @@
+"""Data directories' sound and features: making them, and reading them back as observations."""

@@ -1,0 +1,1 @@
+"""The late fusion study on isolated letters."""

@@ -1,0 +1,1 @@
+"""Training audio and visual streams, and their blind weights."""
