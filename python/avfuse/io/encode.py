@@ -9,6 +9,7 @@ import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
+from avfuse.io.outputs import MARK
 from avfuse.io.text import replacing
 
 _TICK = Fraction(1, 1000)
@@ -17,7 +18,10 @@ _X264 = {"preset": "veryfast", "crf": "20", "threads": "1", "mbtree": "0"}
 
 
 def write_video(path: Path, pictures: Iterable[tuple[float, Array]], sound: Iterable[Array], rate: int) -> None:
-    """H.264 and AAC, from (seconds, grey or RGB image) pairs and blocks of mono samples."""
+    """H.264 and AAC, from (seconds, grey or RGB image) pairs and blocks of mono samples.
+
+    Colour is for drawing on a recording: such a video is marked as one that a later command may replace.
+    """
     if path.suffix.lower() not in (".mp4", ".mkv", ".mov"):
         raise AvfuseError(f"{path}: name the video .mp4, .mkv or .mov")
     with replacing(path) as partial, av.open(str(partial.absolute()), "w") as container:
@@ -38,6 +42,8 @@ def write_video(path: Path, pictures: Iterable[tuple[float, Array]], sound: Iter
             even = np.ascontiguousarray(image[: len(image) // 2 * 2, : image.shape[1] // 2 * 2])
             if number == 0:
                 video.height, video.width = even.shape[:2]
+                if even.ndim == 3:
+                    container.metadata["comment"] = MARK
             picture = av.VideoFrame.from_ndarray(even, "gray" if even.ndim == 2 else "rgb24")
             picture.pts, picture.time_base = round(seconds / _TICK), _TICK
             container.mux(video.encode(picture))

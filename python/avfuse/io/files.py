@@ -6,8 +6,17 @@ from pathlib import Path
 
 from avfuse.errors import AvfuseError
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg")
-SOUND_SUFFIXES = (".wav", ".flac", ".opus", ".ogg", ".sph", ".mp3", ".m4a")
+VIDEO_SUFFIXES = (
+    ".3g2", ".3gp", ".3gpp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv", ".h264", ".h265", ".hevc", ".ismv",
+    ".ivf", ".m1v", ".m2p", ".m2t", ".m2ts", ".m2v", ".m4v", ".mj2", ".mjpeg", ".mjpg", ".mkv", ".mod", ".mov", ".mp4",
+    ".mpe", ".mpeg", ".mpg", ".mts", ".mxf", ".nut", ".ogm", ".ogv", ".qt", ".rm", ".rmvb", ".tod", ".ts", ".vob",
+    ".webm", ".wmv", ".wtv", ".y4m",
+)  # fmt: skip
+SOUND_SUFFIXES = (
+    ".aac", ".ac3", ".aif", ".aifc", ".aiff", ".amr", ".ape", ".au", ".awb", ".bwf", ".caf", ".dts", ".eac3", ".flac",
+    ".gsm", ".m4a", ".m4b", ".mka", ".mp2", ".mp3", ".mpa", ".nist", ".oga", ".ogg", ".opus", ".ra", ".rf64", ".shn",
+    ".snd", ".sph", ".spx", ".tta", ".voc", ".w64", ".wav", ".wave", ".weba", ".wma", ".wv",
+)  # fmt: skip
 
 
 def is_litter(name: str) -> bool:

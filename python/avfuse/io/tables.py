@@ -69,6 +69,27 @@ def parse_specifier(specifier: str) -> tuple[list[str], str]:
     return flags, name
 
 
+def _is_file_name(name: str) -> bool:
+    return name != "-" and not name.lstrip().startswith("|") and not name.rstrip().endswith("|")
+
+
+def table_files(specifier: str) -> list[Path]:
+    """The files that an rspecifier or a wspecifier names. Pipes and `-` are none."""
+    flags, name = parse_specifier(specifier)
+    names = name.split(",", 1) if "ark" in flags and "scp" in flags else [name]
+    return [Path(each) for each in names if _is_file_name(each)]
+
+
+def archives_behind(rspecifier: str) -> list[Path]:
+    """The files that an scp file points to, whether its paths are relative to it or to the current folder."""
+    flags, name = parse_specifier(rspecifier)
+    if "scp" not in flags or not Path(name).is_file():
+        return []
+    places = (_LOCATION.fullmatch(place) for place in read_table(Path(name)).values())
+    names = sorted({place[1] for place in places if place and _is_file_name(place[1])})
+    return [path for each in names for path in (Path(each), locate(Path(name).parent, each))]
+
+
 def read_stream(stream: IO[bytes], name: object) -> Iterator[Keyed]:
     while True:
         key = ""
