@@ -24,7 +24,7 @@ from avfuse.io.encode import write_video
 from avfuse.io.media import change_rate, read_frames, read_sound
 from avfuse.kaldi.datadir import Utterance, read_data
 from avfuse.recogniser.recogniser import Recogniser, Streams
-from avfuse.scoring.lattices import word_error_rate
+from avfuse.scoring.words import word_error_rate
 from avfuse.vision.tracker import Tracker
 
 RATE = 16000

@@ -30,9 +30,9 @@ def score(options: argparse.Namespace) -> None:
         )
     summary = count_all(list(said.values()), [found.get(key, ()) for key in said]).summary()
     if options.alignments:
-        from avfuse.scoring.lattices import write_alignments
+        from avfuse.scoring.alignments import write_alignments
 
-        write_alignments(options.alignments, said, found)
+        write_alignments(options.alignments, said, list(said.values()), [found.get(key, ()) for key in said])
     line = "Correct={correct:.2f}% Accuracy={accuracy:.2f}% [H={H}, D={D}, S={S}, I={I}, N={N}]"
     print(json.dumps(summary) if options.json else line.format(**summary))
 
@@ -54,7 +54,12 @@ def score_lattices(options: argparse.Namespace) -> None:
     scores = lattices.score_lattices(
         options.output, lattices.read_lattices(options.lattices), names, text, lexicon, scales
     )
-    print(json.dumps({name: value for name, value in scores.items() if name != "confusions"}, ensure_ascii=False))
+    print(
+        json.dumps(
+            {name: value for name, value in scores.items() if name not in ("confusions", "utterances")},
+            ensure_ascii=False,
+        )
+    )
 
 
 def late(options: argparse.Namespace) -> None:

@@ -83,7 +83,7 @@ def sweep(options: argparse.Namespace) -> None:
     """Print the word error rate of two streams at each weight of the first."""
     from avfuse.io.text import read_table, words_of
     from avfuse.lang.lang import read_symbols
-    from avfuse.scoring.lattices import word_error_rate
+    from avfuse.scoring.words import word_error_rate
 
     if max(options.weights) > 1:
         raise AvfuseError("--weights are the first stream's, from 0 to 1")

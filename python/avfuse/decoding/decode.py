@@ -18,7 +18,7 @@ from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi.datadir import read_words
 from avfuse.lang.lang import read_symbols
 from avfuse.lang.lexicon import Lexicon
-from avfuse.scoring.lattices import measure
+from avfuse.scoring.scores import measure
 
 _MOST_KEPT = 30_000_000  # video log-likelihoods kept from one condition for the next
 Trials = Sequence[tuple[Source, Sequence[float]]]  # each source with the audio weights to decode it at

@@ -11,7 +11,8 @@ from avfuse.kaldi.datadir import read_words
 from avfuse.lang.lang import Lang
 from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.counts import count_all
-from avfuse.scoring.lattices import Scales, best_words, measure, read_lattices, score_lattices, spell
+from avfuse.scoring.lattices import Scales, best_words, read_lattices, score_lattices
+from avfuse.scoring.scores import measure, spell
 
 
 def _conditions(decoded: Path) -> list[str]:

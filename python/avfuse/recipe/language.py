@@ -21,7 +21,7 @@ from avfuse.lang.lexicon import (
     without_stress,
 )
 from avfuse.recipe.settings import Settings
-from avfuse.scoring.lattices import spell
+from avfuse.scoring.scores import spell
 
 
 def _counts(utterances: Iterable[Utterance]) -> Counter[str]:

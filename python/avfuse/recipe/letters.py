@@ -22,7 +22,7 @@ from avfuse.recipe.letter_data import from_avletters, from_grid
 from avfuse.recipe.settings import Settings
 from avfuse.recipe.stages import LETTER_STAGES
 from avfuse.report.results import Outcome, Result
-from avfuse.scoring.lattices import score_hypotheses
+from avfuse.scoring.scores import score_hypotheses
 from avfuse.vision.degrade import FAULTS
 
 _FOLDS, _EIGENLIPS = 4, 15

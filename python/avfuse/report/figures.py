@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from avfuse.report.results import Result, SweepPoint
-from avfuse.scoring.lattices import GAP
+from avfuse.scoring.alignments import GAP
 
 mpl.rcParams.update({
     "text.parse_math": False, "svg.hashsalt": "avfuse", "svg.fonttype": "none", "font.size": 9,
@@ -39,17 +39,23 @@ def _uri(figure: Figure, legend: Axes | None = None) -> str:
 def system_bars(table: Table) -> str:
     """Kalantari et al., Figure 1: each system's phone accuracy in clean speech, with its interval."""
     figure, (axes,) = _panels(["Clean speech"], 6, 3)
-    clean = [own["clean"] for own in table.values()]
+    clean = [own["clean"] for own in table.values() if "clean" in own]
     values = np.array([each.value("phone_acc") for each in clean], float)
-    spans = np.abs(np.array([each.scores["phone_acc_interval"] for each in clean]).T - values)
-    bars = axes.bar(list(table), values, 0.6, yerr=spans, capsize=3, color=[f"C{n}" for n in range(len(clean))])
+    spans = np.abs(np.array([each.scores["phone_acc_interval"] or [np.nan, np.nan] for each in clean]).T - values)
+    labels = [each.system.replace("_phone_bigram", "\n(phone bigram)") for each in clean]
+    bars = axes.bar(labels, values, 0.6, yerr=spans, capsize=3, color=[f"C{n}" for n in range(len(clean))])
     axes.bar_label(bars, fmt="%.1f", label_type="center", color="white")
     axes.set_ylabel("phone accuracy (%)")
     return _uri(figure)
 
 
 def against_snr(table: Table, boundary: bool) -> str | None:
-    """Word accuracy by SNR. Below the `boundary`, the better single stream, fusion is catastrophic."""
+    """Accuracy by SNR, in words where any system has them.
+
+    Below the `boundary`, the better single stream, fusion is catastrophic.
+    """
+    of_words = {system: own for system, own in table.items() if all("wer" in each.scores for each in own.values())}
+    table = of_words or table
     noises = list(dict.fromkeys(each.noise for own in table.values() for each in own.values() if each.noise != "clean"))
     if not noises:
         return None
@@ -58,6 +64,8 @@ def against_snr(table: Table, boundary: bool) -> str | None:
         curves = {
             system: {
                 each.snr.replace("inf", "clean"): 100 - each.scores["wer"]
+                if of_words
+                else each.scores["phones"]["accuracy"]
                 for each in own.values()
                 if each.noise in ("clean", noise)
             }
@@ -71,7 +79,7 @@ def against_snr(table: Table, boundary: bool) -> str | None:
             best = np.maximum(list(curves["audio"].values()), list(curves["video"].values()))
             axes.fill_between(list(curves["audio"]), 0, best, color="0.9", zorder=0, label="catastrophic fusion")
             axes.set_ylim(0, 100)
-        axes.set(xlabel="SNR (dB)", ylabel="word accuracy (%)")
+        axes.set(xlabel="SNR (dB)", ylabel="word accuracy (%)" if of_words else "phone accuracy (%)")
     return _uri(figure, panels[0])
 
 

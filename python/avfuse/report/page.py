@@ -14,7 +14,7 @@ from avfuse.report.results import Outcome, by_system, grid_of
 
 def write_report(path: Path, title: str, settings: Any, outcome: Outcome) -> None:
     """`settings` is a dataclass, which the page lists."""
-    everything, table = [*outcome.results, *outcome.comparisons], by_system(outcome.results)
+    everything, table = outcome.everything, by_system(outcome.results or outcome.comparisons)
     swept = "test" if any(point.set == "test" for point in outcome.sweeps) else "tune"
     points = [point for point in outcome.sweeps if point.set == swept]
     shown: list[str] = [

@@ -1,12 +1,14 @@
 """A run's results, as TSV files and as the closing table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, fields
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
 from avfuse.io.text import write_text, write_tsv
+from avfuse.report.tables import as_text
+from avfuse.scoring.scores import FIELDS
 
 COLUMNS = ("system", "set", "noise", "snr", "weight", "words", "wer", "phones", "phone_acc")
 _DETAILS = (
@@ -20,7 +22,10 @@ _DETAILS = (
     "phone_acc_high",
     "oracle_wer",
     "oracle_phone_acc",
+    "streams",
 )
+UTTERANCES = "utterances.tsv"
+UTTERANCE_COLUMNS = ("system", "set", "condition", "utterance", *FIELDS)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Result:
     snr: str
     weight: float  # of the audio; with blind weights, its mean share
     scores: Mapping[str, Any]  # as in scores.json
+    streams: str = ""  # such as "audio: gmm 1.00; video: gmm 0.20, perceptron 0.80"
 
     @property
     def condition(self) -> str:
@@ -48,12 +54,17 @@ class Result:
     def details(self) -> list[object]:
         scores = self.scores
         rates = [
-            *scores.get("wer_interval", [None] * 2),
-            *scores["phone_acc_interval"],
+            *(scores.get("wer_interval") or [None, None]),
+            *(scores["phone_acc_interval"] or [None, None]),
             scores.get("oracle_wer"),
             scores.get("oracle_phone_acc"),
         ]
-        return [*self.row(), *(scores["phones"][name] for name in "HDSI"), *map(_rate, rates)]
+        return [*self.row(), *(scores["phones"][name] for name in "HDSI"), *map(_rate, rates), self.streams]
+
+    def utterances(self) -> Iterator[list[object]]:
+        head = [self.system, self.set, self.condition]
+        for key, row in self.scores["utterances"].items():
+            yield [*head, key, *[row.get(name, "") for name in FIELDS]]
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ class SweepPoint:
     noise: str
     snr: str
     weight: float
-    wer: float
+    wer: float | None
     phone_acc: float
 
 
@@ -75,6 +86,22 @@ class Outcome:
     missing: Sequence[tuple[str, str, str]] = ()  # set, utterance, reason
     letters: bool = False
     notes: Sequence[str] = field(default_factory=tuple)
+
+    @property
+    def everything(self) -> list[Result]:
+        return [*self.results, *self.comparisons]
+
+    def streams(self) -> list[list[str]]:
+        """Each system's name and streams. Where they vary, each description names its conditions."""
+        rows = []
+        for system, own in by_system(self.everything).items():
+            conditions: dict[str, list[str]] = {}
+            for condition, result in own.items():
+                conditions.setdefault(result.streams, []).append(condition)
+            for streams, names in conditions.items():
+                if streams:
+                    rows.append([system, streams if len(conditions) == 1 else f"{streams} ({', '.join(names)})"])
+        return rows
 
     def irregular(self) -> list[tuple[str, str, str]]:
         """Every utterance that lacked a stream, or failed to align or to decode."""
@@ -91,11 +118,8 @@ def _rate(value: float | None) -> str:
 
 
 def write_results(folder: Path, outcome: Outcome, synthetic: bool) -> None:
-    write_tsv(
-        folder / "details.tsv",
-        COLUMNS + _DETAILS,
-        (each.details() for each in [*outcome.results, *outcome.comparisons]),
-    )
+    write_tsv(folder / "details.tsv", COLUMNS + _DETAILS, (each.details() for each in outcome.everything))
+    write_tsv(folder / UTTERANCES, UTTERANCE_COLUMNS, (row for each in outcome.everything for row in each.utterances()))
     points = ((*astuple(point)[:-2], _rate(point.wer), _rate(point.phone_acc)) for point in outcome.sweeps)
     write_tsv(folder / "sweep.tsv", [each.name for each in fields(SweepPoint)], points)
     write_tsv(folder / "irregular.tsv", ("set", "utterance", "reason"), outcome.irregular())
@@ -133,9 +157,15 @@ def grid_of(results: Iterable[Result], measure: str, name: str = "test") -> list
 
 
 def closing_table(title: str, outcome: Outcome) -> str:
-    rows = grid_of([*outcome.results, *outcome.comparisons], "wer")
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    """Word error rates, and the phone accuracy of the systems that decode phones."""
+    of_phones = [each for each in outcome.everything if each.value("wer") is None]
+    grids = {"Word error rate": grid_of(outcome.everything, "wer"), "Phone accuracy": grid_of(of_phones, "phone_acc")}
+    lines = []
+    for name, rows in grids.items():
+        if len(rows) > 1:
+            lines += ["", f"{name} (%) on the test set, {title}", *as_text(rows)]
+    if streams := outcome.streams():
+        lines += ["", "Streams and their shares", *as_text(streams, left=2), ""]
     if irregular := {(name, key) for name, key, _ in outcome.irregular()}:
         lines.append(f"{len(irregular)} utterances lacked a stream, or failed to align or decode: see irregular.tsv")
-    return "\n".join([f"\nWord error rate (%) on the test set, {title}", *lines, *outcome.notes, ""])
+    return "\n".join([*lines, *outcome.notes, ""])

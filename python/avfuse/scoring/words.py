@@ -1,19 +1,34 @@
-"""Word error rates, by jiwer, and their confidence intervals."""
+"""Word errors, by jiwer. Letter case makes no difference, and a recogniser's mark for an unknown word is no word."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import jiwer
 import numpy as np
 
-from avfuse.arrays import Array, generator
+from avfuse.arrays import Array
+from avfuse.io.text import words_of
+from avfuse.lang.lexicon import UNKNOWN
 from avfuse.scoring.counts import Tokens
 
-_RESAMPLES = 1000
+Text = Mapping[str, Tokens]
+
+
+def folded(words: Tokens) -> Tokens:
+    return words_of(" ".join(words))
+
+
+def known(words: Tokens) -> list[str]:
+    return [word for word in words if word.lower() != UNKNOWN]
+
+
+def ordered(text: Text, found: Text) -> tuple[list[Tokens], list[Tokens]]:
+    """References and hypotheses. An utterance that did not decode has an empty one, so all of it counts as deleted."""
+    return list(text.values()), [known(found.get(key, ())) for key in text]
 
 
 def word_errors(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> Array:
     """The least number of word edits for each utterance."""
-    output = jiwer.process_words([" ".join(each) for each in references], [" ".join(each) for each in hypotheses])
+    said, found = ([" ".join(folded(each)) for each in side] for side in (references, hypotheses))
     return np.array(
         [
             sum(
@@ -21,14 +36,10 @@ def word_errors(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> A
                 for c in chunks
                 if c.type != "equal"
             )
-            for chunks in output.alignments
+            for chunks in jiwer.process_words(said, found).alignments
         ]
     )
 
 
-def interval(errors: Array, totals: Array) -> tuple[float, float]:
-    """The 95% bootstrap interval, over utterances, of 100 x sum(errors) / sum(totals)."""
-    kinds, counts = np.unique(np.column_stack([errors, totals]), axis=0, return_counts=True)
-    sums = generator("bootstrap").multinomial(len(errors), counts / len(errors), _RESAMPLES) @ kinds
-    low, high = np.percentile(100 * sums[:, 0] / np.maximum(sums[:, 1], 1), [2.5, 97.5])
-    return float(low), float(high)
+def word_error_rate(text: Text, found: Text) -> float:
+    return 100 * int(word_errors(*ordered(text, found)).sum()) / max(sum(map(len, text.values())), 1)
