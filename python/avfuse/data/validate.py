@@ -8,14 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
-from avfuse.data.extract import check_lengths
+from avfuse.data.extract import by_recording, read_recording
 from avfuse.errors import AvfuseError, describe
-from avfuse.io.media import probe, sound_blocks
 from avfuse.io.tables import read_matrices
 from avfuse.io.text import read_entries, read_table, write_table
 from avfuse.kaldi.datadir import TABLES, Utterance, examine, speaker_lists
 
-_RATE = 8000  # the sound is decoded only to be measured
+_RATE = 1000  # the sound is decoded only to be measured
 _BY_UTTERANCE = (
     "feats.scp",
     "utt2dur",
@@ -28,18 +27,7 @@ _BY_UTTERANCE = (
 
 def _media_problems(utterances: Sequence[Utterance]) -> dict[str, str]:
     """For the utterances of one recording."""
-    first, problems = utterances[0], {}
-    try:
-        sound = sum(map(len, sound_blocks(first.sound, _RATE))) / _RATE if first.sound else 0.0
-        video = probe(first.video, whole=True).seconds if first.video else 0.0
-    except (AvfuseError, OSError) as error:
-        return {each.key: f"{each.key}: {describe(error)}" for each in utterances}
-    for each in utterances:
-        try:
-            check_lengths(each, sound, video)
-        except AvfuseError as error:
-            problems[each.key] = str(error)
-    return problems
+    return {key: f"{key}: {fault}" for key, fault in read_recording(utterances, _RATE)[1].items()}
 
 
 def _ambiguous(folder: Path) -> set[str]:
@@ -55,12 +43,11 @@ def _ambiguous(folder: Path) -> set[str]:
 def check(folder: Path) -> tuple[list[Utterance], list[str]]:
     """The sound utterances, and all the problems."""
     utterances, problems = examine(folder)
-    recordings: dict[str, list[Utterance]] = {}
-    for utterance in utterances:
-        recordings.setdefault(utterance.recording or utterance.key, []).append(utterance)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         faulty = {
-            key: problem for found in pool.map(_media_problems, recordings.values()) for key, problem in found.items()
+            key: problem
+            for found in pool.map(_media_problems, by_recording(utterances))
+            for key, problem in found.items()
         }
     problems += faulty.values()
     if (folder / "spk2utt").exists() and (folder / "utt2spk").exists():

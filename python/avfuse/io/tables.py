@@ -1,7 +1,6 @@
 """Kaldi tables (ark and scp) by rspecifier and wspecifier, pipes included."""
 
 import re
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,28 +14,12 @@ from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
 from avfuse.io import objects
 from avfuse.io.files import locate
+from avfuse.io.pipes import pipe
 from avfuse.io.text import read_table, replacing
 
 Keyed = tuple[str, Array]
 _LOCATION = re.compile(r"(.*?)(?::(\d+))?(?:\[(\d+:\d+|:)(?:,(\d+:\d+|:))?\])?", re.DOTALL)
 _RANGE_SLACK = 3  # Kaldi lets a row range end this far past the matrix, for rounded segment times
-
-
-@contextmanager
-def pipe(command: str, write: bool = False) -> Iterator[IO[bytes]]:
-    """One end of a shell pipeline that the user wrote. A failure anywhere in it is an error."""
-    stdin, stdout = (subprocess.PIPE, None) if write else (None, subprocess.PIPE)
-    process = subprocess.Popen(["bash", "-o", "pipefail", "-c", command], stdin=stdin, stdout=stdout)
-    try:
-        with process:
-            stream = process.stdin or process.stdout
-            assert stream
-            yield stream
-    except (AvfuseError, BrokenPipeError):
-        if process.wait() in (0, -13, 141):  # the command is well, or died only because we stopped reading
-            raise
-    if process.returncode:
-        raise AvfuseError(f"the pipe '{command.strip()}' failed with status {process.returncode}")
 
 
 @contextmanager

@@ -9,11 +9,12 @@ from typing import TypeVar
 
 from avfuse.errors import AvfuseError
 from avfuse.io.files import locate
-from avfuse.io.media import Command
-from avfuse.io.text import read_table, words_of, write_table
+from avfuse.io.media import ArchiveEntry, MediaSource, parse_source
+from avfuse.io.text import read_table, read_text, words_of, write_table
 
 T = TypeVar("T")
 TABLES = ("wav.scp", "video.scp", "segments", "text", "utt2spk", "spk2utt")
+_SEGMENT_FIELDS = "a recording, a start, and a later end or -1; then at most a channel, counted from 0"
 _SHARD_SIZE, _MOST_SHARDS = 50, 128
 
 
@@ -22,19 +23,25 @@ class Utterance:
     key: str
     speaker: str
     words: tuple[str, ...]
-    sound: Path | Command | None
+    sound: MediaSource | None
     video: Path | None = None
     recording: str | None = None  # set where the utterance is a segment
     start: float = 0.0
     end: float | None = None
+    channel: int | None = None  # counted from 0; None for the mix
 
 
-def _segment(line: str) -> tuple[str, float, float | None]:
-    recording, start, end, *_ = line.split()
-    first, last = float(start), float(end)
-    if not (math.isfinite(last) and first >= 0 and (last == -1 or last > first)):
+def _segment(line: str) -> tuple[str, float, float | None, int | None]:
+    recording, start, end, *rest = line.split()
+    first, last, channel = float(start), float(end), int(rest[0]) if rest else None
+    if not (math.isfinite(last) and first >= 0 and (last == -1 or last > first)) or len(rest) > 1 or (channel or 0) < 0:
         raise ValueError
-    return recording, first, None if last == -1 else last
+    return recording, first, None if last == -1 else last, channel
+
+
+def _segment_line(utterance: Utterance) -> str:
+    line = f"{utterance.recording or utterance.key} {utterance.start} {utterance.end or -1}"
+    return line if utterance.channel is None else f"{line} {utterance.channel}"
 
 
 def examine(folder: Path) -> tuple[list[Utterance], list[str]]:
@@ -62,21 +69,23 @@ def examine(folder: Path) -> tuple[list[Utterance], list[str]]:
         if len(speakers.get(key, key).split()) != 1:
             problems.append(f"{folder / 'utt2spk'}: utterance {key} needs exactly one speaker")
         try:
-            recording, start, end = _segment(listed[key]) if "segments" in tables else (None, 0.0, None)
+            recording, start, end, channel = _segment(listed[key]) if "segments" in tables else (None, 0.0, None, None)
         except ValueError:
-            problems.append(f"{folder / 'segments'}: {key} needs a recording, a start, and a later end or -1")
+            problems.append(f"{folder / 'segments'}: {key} needs {_SEGMENT_FIELDS}")
             continue
         line, video = sounds.get(recording or key), videos.get(recording or key)
         if not line and not video:
             problems.append(f"{folder}: neither wav.scp nor video.scp gives a file for {recording or key}")
-        sound = None if not line else Command(line[:-1].strip()) if line.endswith("|") else locate(folder, line)
+        sound = parse_source(folder, line) if line else None
         picture = locate(folder, video) if video else None
-        for name, file in (("wav.scp", sound), ("video.scp", picture)):
+        sound_file = sound.archive if isinstance(sound, ArchiveEntry) else sound
+        for name, file in (("wav.scp", sound_file), ("video.scp", picture)):
             if isinstance(file, Path) and not os.path.isfile(file):
                 problems.append(f"{folder / name}: {recording or key}: there is no file {file}")
         if len(problems) == known:
             speaker = speakers.get(key, key)
-            utterances.append(Utterance(key, speaker, words_of(text[key]), sound, picture, recording, start, end))
+            words = words_of(text[key])
+            utterances.append(Utterance(key, speaker, words, sound, picture, recording, start, end, channel))
     if not utterances and not problems:
         problems.append(f"{folder} lists no utterances")
     return utterances, problems
@@ -107,10 +116,15 @@ def write_data(folder: Path, utterances: Sequence[Utterance]) -> None:
         "video.scp": {u.recording or u.key: u.video for u in utterances if u.video},
     }
     if any(u.recording for u in utterances):
-        tables["segments"] = {u.key: f"{u.recording or u.key} {u.start} {u.end or -1}" for u in utterances}
+        tables["segments"] = {u.key: _segment_line(u) for u in utterances}
     for name, table in tables.items():
         if table:
             write_table(folder / name, table)
+
+
+def read_set(folder: Path) -> str | None:
+    """Which of the recipe's sets a data directory holds, if it says."""
+    return read_text(folder / "set").strip() if (folder / "set").is_file() else None
 
 
 def split(utterances: Sequence[T]) -> list[Sequence[T]]:
