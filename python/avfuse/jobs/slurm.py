@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from avfuse.errors import AvfuseError
+from avfuse.io.pipes import shell_command
 
-_SHELL_WORDS = frozenset({"|", ">", ">>", "<", "2>", "2>&1", "&&", "||", ";"})
+_ARITHMETIC = re.compile(r"(\$\[[-+*/%()\d ]+\]|\$\(\([-+*/%()\d ]+\)\))")
 _QUEUE_CHECK = 2.0  # seconds between questions to the controller; status files are looked at more often
+_SHARED_DISK_WAIT = 75.0  # seconds for an ended job's status to show; NFS may cache a folder for a minute
 
 
 def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
@@ -23,13 +25,20 @@ def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
         raise AvfuseError(f"{command[0]} is not on PATH: this machine cannot submit to Slurm") from None
 
 
+def _for_shell(word: str) -> str:
+    """As with Kaldi's launchers, a word without spaces is the shell's to read. Others are text, but for arithmetic."""
+    if re.fullmatch(r"\S+", word):
+        return word
+    return "".join(part if _ARITHMETIC.fullmatch(part) else shlex.quote(part) for part in _ARITHMETIC.split(word))
+
+
 def _script(words: Sequence[str], log: Path, status: Path) -> str:
-    line = " ".join(word if word in _SHELL_WORDS else shlex.quote(word) for word in words)
+    line = " ".join(map(_for_shell, words))
     target = shlex.quote(str(log))
     return (
-        f"set -o pipefail\necho {shlex.quote('# ' + line)} >{target}\n"
+        f"echo {shlex.quote('# ' + line)} >{target}\n"
         f'echo "# Slurm job $SLURM_JOB_ID on $(hostname), $(date)" >>{target}\n'
-        f"( {line} ) >>{target} 2>&1\necho $? >{shlex.quote(str(status))}\n"
+        f"{shlex.join(shell_command(line))} >>{target} 2>&1\necho $? >{shlex.quote(str(status))}\n"
     )
 
 
@@ -38,15 +47,36 @@ def _status(folder: Path, job: int) -> str:
     return path.read_text().strip() if path.exists() else ""
 
 
-def _await(number: str, folder: Path, jobs: Sequence[int]) -> None:
-    """Return when every job has left its status, or when Slurm has been without the array for two checks."""
-    due, absences = time.monotonic() + _QUEUE_CHECK, 0
-    while absences < 2 and not all(_status(folder, job) for job in jobs):
+def _slurm_said(folder: Path, job: int) -> str:
+    """Where Slurm reports a time or memory limit."""
+    path = folder / f"{job}.out"
+    return path.read_text(errors="replace") if path.exists() else ""
+
+
+def _is_queued(number: str, cluster: Sequence[str]) -> bool:
+    """A controller that does not answer is taken to have the job still."""
+    queue = _slurm("squeue", "--noheader", f"--jobs={number}", *cluster)
+    if queue.returncode:
+        return "Invalid job id" not in queue.stderr
+    return any(line.strip() and not line.startswith("CLUSTER:") for line in queue.stdout.splitlines())
+
+
+def _await(number: str, cluster: Sequence[str], folder: Path, jobs: Sequence[int]) -> None:
+    """Return when every job has left its status, or when the array has left the queue and no more will come."""
+    last_queued = asked = time.monotonic()
+    while waiting := [job for job in jobs if not _status(folder, job)]:
+        jobs = waiting
         time.sleep(0.05)
-        if time.monotonic() > due:
-            queue = _slurm("squeue", "--noheader", f"--jobs={number}")
-            gone = not queue.stdout.strip() and (queue.returncode == 0 or "Invalid job id" in queue.stderr)
-            due, absences = time.monotonic() + _QUEUE_CHECK, absences + 1 if gone else 0
+        if time.monotonic() < asked + _QUEUE_CHECK:
+            continue
+        queued, asked = _is_queued(number, cluster), time.monotonic()
+        if queued:
+            last_queued = asked
+        elif asked > last_queued + _SHARED_DISK_WAIT or all("CANCELLED" in _slurm_said(folder, job) for job in jobs):
+            return
+        else:  # changing the folder makes NFS list it afresh
+            (folder / "refresh").touch()
+            (folder / "refresh").unlink()
 
 
 def launch(words: Sequence[str], sbatch_options: Sequence[str], most_at_once: int | None) -> None:
@@ -72,22 +102,24 @@ def launch(words: Sequence[str], sbatch_options: Sequence[str], most_at_once: in
         span = f"--array={jobs[0]}-{jobs[-1]}" + (f"%{most_at_once}" if most_at_once else "")
         title = folder.name  # unique, so the array can be cancelled even before its number is known
         output = f"--output={str(folder).replace('%', '%%')}/%a.out"
+        cluster: list[str] = []
         try:
             submit = ["sbatch", "--parsable", span, f"--job-name={title}", output, *sbatch_options]
             submitted = _slurm(*submit, str(folder / "array.sh"))
             if submitted.returncode:
                 raise AvfuseError(f"sbatch refused the job: {' '.join(submitted.stderr.split())}")
-            _await(submitted.stdout.strip().split(";")[0], folder, jobs)
+            number, _, elsewhere = submitted.stdout.strip().rpartition("\n")[2].partition(";")
+            cluster = [f"--clusters={elsewhere}"] if elsewhere else []
+            _await(number, cluster, folder, jobs)
         except (KeyboardInterrupt, SystemExit):
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, signal.SIG_IGN)
-            _slurm("scancel", f"--name={title}")
+            for interrupt in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(interrupt, signal.SIG_IGN)
+            _slurm("scancel", f"--name={title}", *cluster)
             raise
         failed = [job for job in jobs if _status(folder, job) != "0"]
         for job in failed:
-            said = folder / f"{job}.out"  # where Slurm reports a time or memory limit
             with Path(filled[job][0]).open("a") as file:
-                file.write(said.read_text(errors="replace") if said.exists() else "")
+                file.write(_slurm_said(folder, job))
         if failed:
             status = _status(folder, failed[0])
             how = f"ended with status {status}" if status else "was stopped by Slurm"
