@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
 def likes(options: argparse.Namespace) -> None:
     """Compute every pdf's log-likelihood at every frame, as gmm-compute-likes does."""
+    from avfuse.io.outputs import check_outputs
     from avfuse.io.tables import read_matrices, write_matrices
     from avfuse.models.kernel import GmmKernel
     from avfuse.models.mdl import read_gmms
     from avfuse.threads import threaded_map
 
+    check_outputs([options.likes], [options.model, options.features])
     kernel = GmmKernel(read_gmms(options.model))
     entries = threaded_map(lambda entry: (entry[0], kernel(entry[1])), read_matrices(options.features), options.threads)
     if not write_matrices(options.likes, entries):
@@ -28,10 +30,12 @@ def likes(options: argparse.Namespace) -> None:
 def features(options: argparse.Namespace) -> None:
     """Write the features that a stream's model takes, from a work folder's static ones."""
     from avfuse.data.source import Source
+    from avfuse.io.outputs import check_outputs
     from avfuse.io.tables import write_matrices
     from avfuse.models import views
     from avfuse.models.streams import views_of
 
+    check_outputs([options.features], [options.stream, options.sound, options.lips])
     own, source = views_of(options.stream), Source(Path(), options.sound, options.lips)
     if not source.shards or (not options.lips and any(view.modality == views.VIDEO for view in own)):
         raise AvfuseError(
@@ -43,11 +47,15 @@ def features(options: argparse.Namespace) -> None:
     )
 
 
-def _streams(options: argparse.Namespace) -> "TableStreams":
+def _streams(options: argparse.Namespace, output: str | None = None) -> "TableStreams":
+    """The streams, once it is clear that `output` replaces none of their files."""
     from avfuse.decoding.tables import TableStreams
+    from avfuse.io.outputs import check_outputs
 
     inputs = [(Path(each[0]), each[1]) if len(each) == 2 else (None, each[0]) for each in options.inputs]
-    return TableStreams(inputs, *((options.model, _search(options).fst) if "graph" in options else ()))
+    searched = [options.model, _search(options).fst] if "graph" in options else []
+    check_outputs([output], [*searched, *(each for pair in inputs for each in pair)])
+    return TableStreams(inputs, *searched)
 
 
 def _search(options: argparse.Namespace) -> "Search":
@@ -66,14 +74,15 @@ def combine(options: argparse.Namespace) -> None:
     """Write the weighted sum of any number of streams' log-likelihoods."""
     from avfuse.io.tables import write_matrices
 
-    write_matrices(options.likes, ((key, total) for _, key, total in _streams(options).fused([_weights(options)])))
+    fused = _streams(options, options.likes).fused([_weights(options)])
+    write_matrices(options.likes, ((key, total) for _, key, total in fused))
 
 
 def decode(options: argparse.Namespace) -> None:
     """Decode the weighted sum of any number of streams to lattices."""
     from avfuse.decoding.search import write_lattices
 
-    found, failed = _streams(options).decode(_search(options), _weights(options))
+    found, failed = _streams(options, options.lattices).decode(_search(options), _weights(options))
     write_lattices(options.lattices, found)
     if failed or not found:
         raise AvfuseError(f"could not decode {some(failed) or 'anything'}")

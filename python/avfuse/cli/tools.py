@@ -8,13 +8,29 @@ from avfuse.cli.command import Commands, add_command
 from avfuse.errors import AvfuseError
 
 
+def _sheet(options: argparse.Namespace) -> Path | None:
+    """Where the contact sheet goes, once the other outputs are written."""
+    from avfuse.vision.sheet import free_sheet_name
+
+    if options.sheet:
+        return Path(options.sheet)
+    if not options.centres and not options.features:
+        return free_sheet_name(Path(f"{options.videos[0].stem}.png"))
+    if options.centres and options.centres.is_file() and not options.centres.is_symlink():
+        return free_sheet_name(options.centres.with_suffix(".png"))
+    return None
+
+
 def track(options: argparse.Namespace) -> None:
     """Track the mouth in videos: its centres, a contact sheet of the crops, and DCT features."""
     from avfuse.io.objects import read_matrix
+    from avfuse.io.outputs import check_outputs
     from avfuse.io.tables import write_matrices
     from avfuse.vision.clips import Tracking
-    from avfuse.vision.regions import MouthFinder
+    from avfuse.vision.regions import MouthFinder, boxes_beside
 
+    boxes = [boxes_beside(video) for video in options.videos if options.mouths == "boxes"]
+    check_outputs([options.centres, options.sheet, options.features], [*options.videos, *boxes, options.model])
     if options.centres and len(options.videos) > 1:
         raise AvfuseError("--centres takes one video")
     template = read_matrix(options.model / "face.mat") if options.model else None
@@ -25,16 +41,7 @@ def track(options: argparse.Namespace) -> None:
         tracking.run()
     if options.centres:
         tracking.write_centres(options.centres)
-    beside = (
-        options.centres.with_suffix(".png")
-        if options.centres and options.centres.is_file() and not options.centres.is_symlink()
-        else None
-    )
-    if (
-        sheet := options.sheet
-        or beside
-        or (None if options.features or options.centres else Path(f"{options.videos[0].stem}.png"))
-    ):
+    if sheet := _sheet(options):
         tracking.write_sheet(sheet)
         print(f"Contact sheet: {sheet}", file=sys.stderr)
 
@@ -59,11 +66,16 @@ def add_noise(options: argparse.Namespace) -> None:
     """Write a work folder's data directory with the very noise that the recipe adds, for other toolkits to score."""
     from avfuse.audio.noise import Condition, find_noises
     from avfuse.data.sound import write_noisy
+    from avfuse.kaldi.datadir import read_set
 
     noises = find_noises(options.noise_dir)
     if options.noise not in noises:
         raise AvfuseError(f"there is no noise {options.noise}; there is {', '.join(noises)}")
-    noise = noises[options.noise][options.data.resolve().name == "test"]
+    for_tuning, for_testing = noises[options.noise]
+    name = options.set or read_set(options.data)
+    if name is None and for_tuning != for_testing:
+        raise AvfuseError(f"{options.data} does not record which set it is, and each hears its own noise: give --set")
+    noise = for_testing if name == "test" else for_tuning
     write_noisy(options.output, options.data, Condition((noise,), (options.snr, options.snr), options.seed))
 
 
@@ -87,5 +99,8 @@ def register(commands: Commands) -> None:
     parser.add_argument("output", type=Path, metavar="OUT-DIR")
     parser.add_argument("--noise-dir", type=Path, metavar="DIR")
     parser.add_argument("--noise", default="white", metavar="KIND")
+    parser.add_argument(
+        "--set", choices=("train", "tune", "test"), help="test hears KIND_2, the others KIND_1 (default: DATA-DIR/set)"
+    )
     parser.add_argument("--snr", type=float, required=True, metavar="DB")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
