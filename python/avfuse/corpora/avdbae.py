@@ -7,11 +7,12 @@ import csv
 import io
 from pathlib import Path
 
-from avfuse.corpora.corpus import Corpus, Sets
+from avfuse.corpora.corpus import Corpus, Sets, as_spoken
 from avfuse.errors import AvfuseError, some
 from avfuse.io.files import locate
-from avfuse.io.text import as_key, read_text, spoken_words
+from avfuse.io.text import as_key, read_text, words_of
 from avfuse.kaldi.datadir import Utterance
+from avfuse.lang.spoken import Vocabulary
 
 # Kalantari et al., Table 1
 SPEAKERS = {
@@ -23,13 +24,14 @@ _KINDS = ("CID", "TIMIT")
 _COLUMNS = ("file", "speaker", "set", "text")
 
 
-def prepare(folder: Path, config: int, other_sentences: bool) -> Corpus:
+def prepare(folder: Path, config: int, other_sentences: bool, vocabulary: Vocabulary | None = None) -> Corpus:
     """Configuration 1 trains and tunes on CID sentences, and 2 on TIMIT's. Either kind can be tested."""
     manifest = folder / "manifest.tsv"
     trained = _KINDS[config - 1]
     kinds = {"train": trained, "tune": trained, "test": _KINDS[2 - config] if other_sentences else trained}
-    reader = csv.reader(io.StringIO(read_text(manifest)), delimiter="\t")
-    rows = ([field.strip() for field in row] for row in reader if "".join(row).strip())
+    reader = csv.reader(io.StringIO(read_text(manifest)), delimiter="\t", quoting=csv.QUOTE_NONE)
+    # A quote never joins rows. Those that a spreadsheet puts around a field are dropped.
+    rows = ([field.strip().strip('"') for field in row] for row in reader if "".join(row).strip())
     header = [name.lower() for name in next(rows, [])]
     if missing := [name for name in _COLUMNS if name not in header]:
         raise AvfuseError(f"{manifest}: its first line must name the tab-separated columns {some(missing)}")
@@ -46,5 +48,6 @@ def prepare(folder: Path, config: int, other_sentences: bool) -> Corpus:
             raise AvfuseError(f"{where}: there is no file {path}")
         if kind.upper() == kinds[name]:
             key = f"{speaker.upper()}-{kind.upper()}-{as_key(path.stem)}"
-            sets[name].append(Utterance(key, speaker.upper(), spoken_words(text), path, path))
-    return Corpus(sets)
+            sets[name].append(Utterance(key, speaker.upper(), words_of(text), path, path))
+    sets, irregular = as_spoken(sets, vocabulary)
+    return Corpus(sets, irregular=irregular)

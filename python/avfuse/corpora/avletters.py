@@ -8,6 +8,7 @@ import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.corpora.corpus import Corpus, Sets
+from avfuse.corpora.splits import deal
 from avfuse.errors import AvfuseError, some
 from avfuse.io.files import find_files
 from avfuse.io.text import as_key
@@ -37,8 +38,8 @@ def _by_clip(paths: list[Path]) -> dict[tuple[str, str, str], Path]:
     return {(match[1].lower(), match[2], as_key(match[3].lower())): path for match, path in matches if match}
 
 
-def prepare(folder: Path) -> Corpus:
-    """Repetitions 1 and 2 train, and 3 tests."""
+def prepare(folder: Path, unseen: bool = False) -> Corpus:
+    """Repetitions 1 and 2 train, and 3 tests. If `unseen`, a fifth of the talkers test instead."""
     lips, sounds = _by_clip(find_files(folder, (".mat",))), _by_clip(find_files(folder, (".mfcc", ".mfc")))
     if not lips:
         raise AvfuseError(f"{folder} holds no files such as Lips/A1_Anya-lips.mat")
@@ -52,4 +53,4 @@ def prepare(folder: Path) -> Corpus:
             f"{talker}-{letter}{repetition}", talker, (letter,), sounds[letter, repetition, talker], path
         )
         sets["test" if repetition == "3" else "train"].append(utterance)
-    return Corpus(sets)
+    return Corpus(deal(sets["train"] + sets["test"], ["test"], unseen) if unseen else sets)

@@ -1,17 +1,18 @@
-"""What every corpus module returns, and the split that those without one share."""
+"""What every corpus module returns."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
+from avfuse.corpora.copies import same_recordings
 from avfuse.errors import AvfuseError, some
-from avfuse.io.text import read_lines
 from avfuse.kaldi.datadir import Utterance
-from avfuse.lang.lexicon import Lexicon
+from avfuse.lang.lexicon import Lexicon, is_english
+from avfuse.lang.spoken import Vocabulary, spoken_words
 
 SETS = ("train", "tune", "test")
+UNDEALT = "unused"  # stands for the set of an utterance that is in none
 Sets = dict[str, list[Utterance]]
 
 
@@ -20,21 +21,34 @@ class Corpus:
     sets: Sets
     slots: Sequence[Sequence[str]] = ()  # a fixed grammar, where the corpus has one
     lexicon: Lexicon = field(default_factory=dict)  # pronunciations that override CMUdict's
+    irregular: Sequence[tuple[str, str, str]] = ()  # set, utterance and reason, for each that was left out
 
     def __post_init__(self) -> None:
-        owners: dict[object, str] = {}
         for name, utterances in self.sets.items():
             if not utterances:
-                raise AvfuseError(f"the {name} set is empty")
+                reasons = {reason for place, _, reason in self.irregular if place in (name, UNDEALT)}
+                raise AvfuseError(f"the {name} set is empty" + (f" ({some(reasons)})" if reasons else ""))
             utterances.sort(key=lambda utterance: utterance.key)
             if repeated := [key for key, count in Counter(u.key for u in utterances).items() if count > 1]:
                 raise AvfuseError(f"the {name} set has more than one utterance called {some(repeated)}")
-            for each in utterances:
-                source = each.video or each.sound
-                clip = (source.resolve() if isinstance(source, Path) else source, each.start)
-                for identity in (each.key, clip) if source else (each.key,):
-                    if owners.setdefault(identity, name) != name:
-                        raise AvfuseError(f"utterance {each.key} is in both the {owners[identity]} and the {name} set")
+        check_apart(self.sets)
+
+
+def check_apart(sets: Mapping[str, Sequence[Utterance]]) -> None:
+    """No utterance, and no recording under another name, may be in two sets."""
+    names = [name for name, own in sets.items() for _ in own]
+    utterances = [each for own in sets.values() for each in own]
+    owners: dict[str, str] = {}
+    for name, each in zip(names, utterances, strict=True):
+        if owners.setdefault(each.key, name) != name:
+            raise AvfuseError(f"utterance {each.key} is in both the {owners[each.key]} and the {name} set")
+    for one, other in same_recordings(utterances):
+        if names[one] != names[other]:
+            first, second = utterances[one], utterances[other]
+            raise AvfuseError(
+                f"the same recording is in both the {names[one]} and the {names[other]} set, as {first.key} "
+                f"({first.video or first.sound}) and {second.key} ({second.video or second.sound}); remove one"
+            )
 
 
 def shuffled(utterances: Sequence[Utterance]) -> list[Utterance]:
@@ -42,36 +56,31 @@ def shuffled(utterances: Sequence[Utterance]) -> list[Utterance]:
     return sorted(utterances, key=lambda utterance: hashlib.sha256(utterance.key.encode()).digest())
 
 
-def _deal(items: Sequence[Utterance]) -> Sets:
-    test, tune = max(1, round(0.2 * len(items))), max(1, round(0.1 * len(items)))
-    return {"train": list(items[test + tune :]), "tune": list(items[test : test + tune]), "test": list(items[:test])}
+def _transcript(utterance: Utterance) -> str:
+    """Without the utterance's own name, which Sphinx puts last in brackets."""
+    words = utterance.words
+    if words and words[-1].startswith("(") and f"-{utterance.key})".lower().endswith("-" + words[-1][1:]):
+        words = words[:-1]
+    return " ".join(words)
 
 
-def split_corpus(utterances: Sequence[Utterance], unseen: bool) -> Sets:
-    """70% train, 10% tune and 20% test: of each talker's utterances or, if `unseen`, of the talkers."""
-    talkers: dict[str, list[Utterance]] = {}
-    for utterance in shuffled(utterances):
-        talkers.setdefault(utterance.speaker, []).append(utterance)
-    if unseen:
-        if len(talkers) < 3:
-            raise AvfuseError(f"--split unseen needs at least 3 talkers, and there are {len(talkers)}")
-        dealt = _deal(shuffled([Utterance(talker, talker, (), None) for talker in talkers]))
-        return {name: [each for talker in dealt[name] for each in talkers[talker.key]] for name in SETS}
-    groups = [own for own in talkers.values() if len(own) >= 5]
-    rest = [each for own in talkers.values() if len(own) < 5 for each in own]
-    parts = [_deal(group) for group in [*groups, rest] if group]
-    return {name: [each for part in parts for each in part[name]] for name in SETS}
+def as_spoken(sets: Sets, vocabulary: Vocabulary | None) -> tuple[Sets, list[tuple[str, str, str]]]:
+    """Sets of typed transcripts as the words that were said, and the utterances that are left out for having none.
 
-
-def listed_sets(folder: Path, clips: Mapping[str, Utterance]) -> Sets:
-    """The files `train`, `tune` and `test` of `folder`, each of which lists clips as `talker/clip`."""
-    named = {utterance.key: utterance for utterance in clips.values()} | dict(clips)
-    sets: Sets = {}
-    for name in SETS:
-        sets[name] = []
-        for number, line in read_lines(folder / name):
-            line = line.replace("\\", "/").removeprefix("./")
-            if not (utterance := named.get(line) or named.get(line.rpartition(".")[0])):
-                raise AvfuseError(f"{folder / name}:{number}: there is no clip {line}")
-            sets[name].append(utterance)
-    return sets
+    Numbers are read in English if the training text is English.
+    """
+    vocabulary = vocabulary or Vocabulary()
+    training = sets.get("train") or sets.get(UNDEALT, [])
+    if any(any(map(str.isdecimal, "".join(each.words))) for own in sets.values() for each in own):
+        said = {word for each in training for word in spoken_words(_transcript(each), Vocabulary(english=False))}
+        if not is_english(set(filter(str.isalpha, said))):
+            vocabulary = replace(vocabulary, english=False)
+    spoken: Sets = {name: [] for name in sets}
+    irregular = []
+    for name, utterances in sets.items():
+        for each in utterances:
+            if words := spoken_words(_transcript(each), vocabulary):
+                spoken[name].append(replace(each, words=words))
+            else:
+                irregular.append((name, each.key, "empty transcript"))
+    return spoken, irregular

@@ -3,10 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from avfuse.errors import AvfuseError
+from avfuse.corpora.corpus import as_spoken
+from avfuse.errors import AvfuseError, some
 from avfuse.io.files import find_files
-from avfuse.io.text import read_table, read_text, spoken_words, words_of
+from avfuse.io.text import read_table, read_text, words_of
+from avfuse.jobs.work import say
 from avfuse.kaldi.datadir import Utterance, read_data
+from avfuse.lang.spoken import Vocabulary
 
 
 def _librispeech(transcripts: list[Path]) -> list[Utterance]:
@@ -27,14 +30,14 @@ def _timit(folder: Path, texts: list[Path]) -> list[Utterance]:
         Utterance(
             f"{path.parent.name}-{path.stem}".lower(),
             path.parent.name.lower(),
-            spoken_words(read_text(path))[2:],
+            words_of(read_text(path))[2:],
             sounds[path.with_suffix("")],
         )
         for path in training or spoken
     ]
 
 
-def read_external(folder: Path) -> list[Utterance]:
+def _as_typed(folder: Path) -> list[Utterance]:
     if (folder / "wav.scp").exists():
         return [replace(utterance, video=None) for utterance in read_data(folder) if utterance.sound]
     texts = find_files(folder, (".txt",))
@@ -44,3 +47,13 @@ def read_external(folder: Path) -> list[Utterance]:
     if not utterances:
         raise AvfuseError(f"{folder} is neither a Kaldi data directory, LibriSpeech nor TIMIT")
     return sorted(utterances, key=lambda utterance: utterance.key)
+
+
+def read_external(folder: Path, vocabulary: Vocabulary | None = None) -> list[Utterance]:
+    """Utterances with an empty transcript are left out, and counted."""
+    sets, empty = as_spoken({"train": _as_typed(folder)}, vocabulary)
+    if not sets["train"]:
+        raise AvfuseError(f"{folder} has no utterance with both sound and words")
+    if empty:
+        say(f"  left out {len(empty)} utterances with an empty transcript: {some(key for _, key, _ in empty)}")
+    return sets["train"]

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from avfuse.corpora.corpus import SETS, Corpus, listed_sets, split_corpus
+from avfuse.corpora.corpus import SETS, UNDEALT, Corpus, Sets, as_spoken
+from avfuse.corpora.splits import complete_sets, listed_sets, named_in, split_folders
 from avfuse.errors import AvfuseError, some
 from avfuse.io.files import SOUND_SUFFIXES, VIDEO_SUFFIXES, find_files
-from avfuse.io.text import as_key, read_text, spoken_words
+from avfuse.io.text import as_key, read_text, words_of
 from avfuse.kaldi.datadir import Utterance, read_data
+from avfuse.lang.spoken import Vocabulary
 
 _NOT_TRANSCRIPTS = ("readme", "license", "licence", "lexicon")
 
@@ -20,34 +22,60 @@ def _by_clip(folder: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
     return files
 
 
-def read_clips(folder: Path) -> dict[str, Utterance]:
-    """By `talker/clip`. A sound file with a clip's name replaces the clip's own sound."""
+def _clips(folder: Path, unseen: bool) -> Sets:
+    """A sound file with a clip's name replaces the clip's own sound."""
     videos, sounds, texts = (_by_clip(folder, suffixes) for suffixes in (VIDEO_SUFFIXES, SOUND_SUFFIXES, (".txt",)))
     names = sorted(videos.keys() | sounds.keys())
     if not videos:
         raise AvfuseError(f"{folder} holds neither videos nor a data directory")
     if untold := [name for name in names if name not in texts]:
         raise AvfuseError(f"{folder}: there is no .txt transcript for {some(untold)}")
-    if unfilmed := [
-        name for name in texts.keys() - names if "/" in name and Path(name).name.lower() not in _NOT_TRANSCRIPTS
-    ]:
+    nested = [name for name in texts.keys() - names if "/" in name and not name.startswith("splits/")]
+    if unfilmed := [name for name in nested if Path(name).name.lower() not in _NOT_TRANSCRIPTS]:
         raise AvfuseError(f"{folder}: there is no video or sound for the transcripts {some(sorted(unfilmed))}")
-    clips = {}
-    for name in names:
-        parts = [as_key(part) for part in name.split("/")]
-        talker = parts[0] if len(parts) > 1 else as_key(folder.name)
-        words = spoken_words(read_text(texts[name]))
-        clips[name] = Utterance("-".join(parts), talker, words, sounds.get(name) or videos[name], videos.get(name))
-    return clips
+    places = split_folders({Path(name).parent for name in names})
+    sets: Sets = {}
+    clips: dict[str, Utterance] = {}
+    taken: dict[str, str] = {}
+    # Training clips are named first, so that their keys do not depend on the other sets.
+    for name in sorted(names, key=lambda name: (UNDEALT, *SETS).index(places[Path(name).parent][0])):
+        place, parts = places[Path(name).parent]
+        if unseen and not parts:
+            raise AvfuseError(f"--split unseen cannot tell who is talking in {name}; give each talker a folder")
+        key = "-".join(map(as_key, (*parts, Path(name).name)))
+        if taken.setdefault(key, name) != name:
+            key += "-" + as_key(Path(name).parent.as_posix().replace("/", "-"))
+        talker = as_key(parts[0] if parts else folder.absolute().name)
+        words = words_of(read_text(texts[name]))
+        clips[name] = Utterance(key, talker, words, sounds.get(name) or videos[name], videos.get(name))
+        sets.setdefault(place, []).append(clips[name])
+    return listed_sets(folder / "splits", clips) or sets
 
 
-def prepare(folder: Path, unseen: bool = False) -> Corpus:
-    if (folder / "train" / "text").exists():
-        places = {name: folder / name for name in SETS}
-        if not places["tune"].exists() and (folder / "dev").exists():
-            places["tune"] = folder / "dev"
-        return Corpus({name: read_data(place) for name, place in places.items()})
-    ready = any((folder / name).exists() for name in ("text", "wav.scp", "video.scp"))
-    clips = {utterance.key: utterance for utterance in read_data(folder)} if ready else read_clips(folder)
-    listed = (folder / "splits").is_dir()
-    return Corpus(listed_sets(folder / "splits", clips) if listed else split_corpus(list(clips.values()), unseen))
+def _is_data_directory(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("text", "wav.scp", "video.scp"))
+
+
+def _data_directory(folder: Path, unseen: bool) -> list[Utterance]:
+    utterances = read_data(folder)
+    if unseen and (unknown := [each.key for each in utterances if each.speaker == each.key]):
+        raise AvfuseError(
+            f"--split unseen cannot tell who is talking: {folder / 'utt2spk'} must name the talker of {unknown[0]}"
+        )
+    return utterances
+
+
+def _given_sets(folder: Path, unseen: bool) -> Sets:
+    """The utterances as typed, in the sets that the user has put them in."""
+    places = {name: place for name, place in named_in(folder).items() if place.is_dir()}
+    if "train" in places and _is_data_directory(places["train"]):
+        return {name: _data_directory(place, unseen) for name, place in places.items()}
+    if not _is_data_directory(folder):
+        return _clips(folder, unseen)
+    utterances = _data_directory(folder, unseen)
+    return listed_sets(folder / "splits", {each.key: each for each in utterances}) or {UNDEALT: utterances}
+
+
+def prepare(folder: Path, unseen: bool = False, vocabulary: Vocabulary | None = None) -> Corpus:
+    sets, irregular = as_spoken(_given_sets(folder, unseen), vocabulary)
+    return Corpus(complete_sets(sets, unseen), irregular=irregular)

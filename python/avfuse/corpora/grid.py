@@ -7,7 +7,8 @@ partly misfiled, and its separate audio is cut shorter than the video.
 import re
 from pathlib import Path
 
-from avfuse.corpora.corpus import Corpus, listed_sets, split_corpus
+from avfuse.corpora.corpus import Corpus, Sets
+from avfuse.corpora.splits import complete_sets, listed_sets, split_folders
 from avfuse.errors import AvfuseError, some
 from avfuse.io.files import VIDEO_SUFFIXES, find_files
 from avfuse.jobs.work import say
@@ -40,25 +41,34 @@ def words_in(name: str) -> tuple[str, ...]:
     return tuple(code[letter] for code, letter in zip(CODES, name, strict=True))
 
 
+def _talker(folder: Path, path: Path, parts: tuple[str, ...]) -> str | None:
+    """The nearest folder named like `s1`, or else the nearest of the `parts` of the clip's path."""
+    for name in reversed((folder.name, *path.parent.relative_to(folder).parts)):
+        if match := re.match(r"[sS]\d+", name):
+            return match[0].lower()
+    return parts[-1] if parts else None
+
+
 def prepare(folder: Path, unseen: bool = False) -> Corpus:
     """Clips named like `bbaf2n.mpg` anywhere below a folder named after their talker, such as `s1`."""
+    folder = folder.absolute()
+    videos = find_files(folder, VIDEO_SUFFIXES)
+    paths = [path for path in videos if _NAME.fullmatch(path.stem.lower())]
+    if strays := [path.name for path in videos if not _NAME.fullmatch(path.stem.lower())]:
+        say(f"  left out {len(strays)} videos whose names do not spell a GRID sentence: {some(strays)}")
+    if not paths:
+        raise AvfuseError(f"{folder} holds no GRID videos; --download fetches them")
+    places = split_folders({path.parent.relative_to(folder) for path in paths})
     clips: dict[str, Utterance] = {}
-    strays = []
-    for path in find_files(folder, VIDEO_SUFFIXES):
-        if not _NAME.fullmatch(name := path.stem.lower()):
-            strays.append(path.name)
-            continue
-        parents = [parent.name for parent in path.parents][: len(path.parts) - len(folder.absolute().parts)]
-        numbered = (match[0].lower() for parent in parents if (match := re.match(r"[sS]\d+", parent)))
-        talker = next(numbered, "_".join(path.parent.name.split()))
+    sets: Sets = {}
+    for path in paths:
+        place, parts = places[path.parent.relative_to(folder)]
+        named = _talker(folder, path, parts)
+        if unseen and not named:
+            raise AvfuseError(f"--split unseen cannot tell who is talking in {path}; give each talker a folder")
+        talker, name = "_".join((named or folder.name).split()), path.stem.lower()
         utterance = Utterance(f"{talker}-{name}", talker, words_in(name), path, path)
         if (other := clips.setdefault(f"{talker}/{name}", utterance)) is not utterance:
             raise AvfuseError(f"{path} and {other.video} are the same sentence by the same talker; keep one")
-    if strays:
-        say(f"  left out {len(strays)} videos whose names do not spell a GRID sentence: {some(strays)}")
-    if not clips:
-        raise AvfuseError(f"{folder} holds no GRID videos; --download fetches them")
-    listed = (folder / "splits").is_dir()
-    return Corpus(
-        listed_sets(folder / "splits", clips) if listed else split_corpus(list(clips.values()), unseen), SLOTS, LEXICON
-    )
+        sets.setdefault(place, []).append(utterance)
+    return Corpus(complete_sets(listed_sets(folder / "splits", clips) or sets, unseen), SLOTS, LEXICON)

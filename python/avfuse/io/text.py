@@ -10,8 +10,6 @@ from typing import Any
 
 from avfuse.errors import AvfuseError
 
-_PUNCTUATION = '.,;:!?"()\u2026\u201c\u201d\u2018\u2013\u2014\u00ab\u00bb\u00bf\u00a1'
-
 
 def read_text(path: Path) -> str:
     """A UTF-8 file's text, whatever its line ends, with or without a byte-order mark."""
@@ -62,12 +60,6 @@ def read_json(path: Path) -> Any:
 def words_of(transcript: str) -> tuple[str, ...]:
     """Words in the one form that transcripts, lexicons and grammars are compared in: composed, lower case."""
     return tuple(unicodedata.normalize("NFC", transcript).lower().split())
-
-
-def spoken_words(sentence: str) -> tuple[str, ...]:
-    """The words of a sentence as people type it, without its punctuation."""
-    plain = sentence.replace("\u2019", "'").translate(dict.fromkeys(map(ord, _PUNCTUATION), " "))
-    return tuple(word for word in words_of(plain) if word.strip("-'"))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Grammars as G.fst: fixed slots, a bigram estimated from text, or the user's ARPA model."""
 
-import gzip
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +7,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from avfuse.errors import AvfuseError
-from avfuse.io.text import read_text, words_of
 from avfuse.kaldi import programs
+from avfuse.lang.arpa import ArpaFile, arpa_text, read_vocabulary
 from avfuse.lang.lang import BACKOFF, Lang, compile_fst
+from avfuse.lang.lexicon import UNKNOWN
 
 Sentences = Sequence[Sequence[str]]
 
@@ -26,21 +25,8 @@ class Grammar:
 
     def vocabulary(self) -> set[str]:
         if self.arpa and not self.slots:
-            unigrams = _read_arpa(self.arpa).partition("\\1-grams:")[2].partition("\n\\")[0]
-            return {line.split()[1] for line in unigrams.split("\n") if len(line.split()) > 1} - {"<s>", "</s>"}
+            return read_vocabulary(self.arpa)
         return {word for words in self.slots or self.sentences for word in words}
-
-
-def _read_arpa(path: Path) -> str:
-    with programs.scratch() as folder:
-        plain = path
-        if path.suffix == ".gz":
-            plain = folder / path.stem
-            plain.write_bytes(gzip.decompress(path.read_bytes()))
-        text = "\n".join("\t".join(words_of(line)) for line in read_text(plain).split("\n")) + "\n"
-    if "\\data\\" not in text or "\\end\\" not in text:
-        raise AvfuseError(f"{path}: not a whole ARPA language model: it needs \\data\\ and \\end\\")
-    return text.replace("\nngram\t", "\nngram ")
 
 
 def bigram_arpa(sentences: Iterable[Sequence[str]]) -> str:
@@ -73,10 +59,20 @@ def _slot_arcs(slots: Sentences, lang: Lang) -> Iterator[str]:
     yield str(len(slots))
 
 
+def _sayable(lang: Lang) -> set[str]:
+    """The words that a grammar may use. `<unk>` is speech, so it needs a phone for that, other than silence."""
+    words = lang.words.keys() - {"<eps>", BACKOFF}
+    return words - {UNKNOWN} if lang.phones.garbage in lang.phones.silences else words
+
+
 def grammar_fst(grammar: Grammar, lang: Lang) -> bytes:
     if grammar.slots:
         return compile_fst(_slot_arcs(grammar.slots, lang), "ilabel")
-    known = ([word for word in words if word in lang.words] for words in grammar.sentences)
-    arpa = _read_arpa(grammar.arpa) if grammar.arpa else bigram_arpa(known)
+    sayable = _sayable(lang)
+    if grammar.arpa:
+        model = ArpaFile(grammar.arpa)
+        text = arpa_text(model.counts, model.ngrams(sayable))
+    else:
+        text = iter([bigram_arpa([word for word in words if word in sayable] for words in grammar.sentences).encode()])
     symbols = f"--read-symbol-table={lang.folder / 'words.txt'}"
-    return programs.run("arpa2fst", f"--disambig-symbol={BACKOFF}", symbols, "-", "-", feed=[arpa.encode()])
+    return programs.run("arpa2fst", f"--disambig-symbol={BACKOFF}", symbols, "-", "-", feed=text)

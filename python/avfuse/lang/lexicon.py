@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import takewhile
 from pathlib import Path
 
 from avfuse.errors import AvfuseError, some
@@ -10,6 +11,10 @@ from avfuse.io.text import read_entries, words_of, write_lines
 
 Lexicon = dict[str, list[tuple[str, ...]]]
 UNKNOWN = "<unk>"
+_NOT_WORDS = ("<s>", "</s>", "<eps>", "#0", "!enter", "!exit", "sent-start", "sent-end")
+_PAUSES = ("sp", "sil")
+_FRACTION = re.compile(r"-?(\d*[.,]\d+|\d+\.)(e[-+]?\d+)?|\d+e[-+]\d+", re.IGNORECASE)
+_PROBABILITY = re.compile(rf"{_FRACTION.pattern}|[01]", re.IGNORECASE)
 
 # Each ARPAbet phone with the symbols that IPA phone sets, such as the Montreal Forced Aligner's, use for it.
 _IPA = {
@@ -25,34 +30,62 @@ def unstressed(phone: str) -> str:
     return phone[:-1] if phone[-1] in "012" and phone[:-1].upper() in _IPA else phone
 
 
-def _entry(word: str, rest: str) -> tuple[str, tuple[str, ...]]:
-    """CMUdict's `word(2)` and comments, and the probabilities of Kaldi's and MFA's lexicons, are passed over."""
-    phones = re.split(r"\s#", unicodedata.normalize("NFC", rest))[0].split()
-    while len(phones) > 1 and re.fullmatch(r"\d*\.\d+(e-?\d+)?|1", phones[0]):
-        del phones[0]
-    return words_of(re.sub(r"(?<=.)\(\d+\)$", "", word))[0], tuple(phones)
-
-
 def _add(lexicon: Lexicon, word: str, phones: tuple[str, ...]) -> None:
     if phones not in lexicon.setdefault(word, []):
         lexicon[word].append(phones)
 
 
 def read_lexicon(path: Path) -> Lexicon:
+    """A lang folder's lexicon, exactly as it is."""
     lexicon: Lexicon = {}
-    for number, word, rest in read_entries(path):
-        if not word.startswith(";;;"):
-            if not rest:
-                raise AvfuseError(f"{path}:{number}: the word {word} has no pronunciation")
-            _add(lexicon, *_entry(word, rest))
-    if not lexicon:
-        raise AvfuseError(f"{path} holds no pronunciations")
+    for _, word, phones in read_entries(path):
+        _add(lexicon, word, tuple(phones.split()))
     return lexicon
 
 
+def _entries(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each word and its other columns, without comments, CMUdict's `(2)`, or HTK's quoting and `[printed form]`."""
+    for number, head, rest in read_entries(path):
+        if head.startswith(";;;") or not head.strip("#"):
+            continue
+        columns = re.sub(r"^\[[^\]]*\]\s+|\s#.*", "", unicodedata.normalize("NFC", rest)).split()
+        if not columns:
+            raise AvfuseError(f"{path}:{number}: {head} has no pronunciation; put spaces between a word and its phones")
+        word = re.sub(r'^"(.+)"$', r"\1", re.sub(r"(?<=.)\(\d+\)$|\\(?=\W)", "", head))
+        yield words_of(word)[0], columns
+
+
+def _leading(pattern: re.Pattern[str], columns: list[str]) -> int:
+    """How many columns at the start match. The last is always a phone."""
+    return len(list(takewhile(pattern.fullmatch, columns[:-1])))
+
+
+def _without_probabilities(rows: list[list[str]]) -> list[list[str]]:
+    """A leading `1` is a probability, unless phones are named by digits and no line has a fraction in that column."""
+    widths = [_leading(_PROBABILITY, row) for row in rows]
+    if any(phone.isdecimal() for row, width in zip(rows, widths, strict=True) for phone in row[width:]):
+        fractions = [n for row in rows for n, column in enumerate(row[:-1], 1) if _FRACTION.fullmatch(column)]
+        most = max(fractions, default=0)
+        widths = [min(width, most) for width in widths]
+    return [row[width:] for row, width in zip(rows, widths, strict=True)]
+
+
+def _without_pauses(rows: list[list[str]]) -> list[list[str]]:
+    """HTK dictionaries end their words with `sp` or `sil`. Here a pause may follow any word."""
+    if 2 * sum(len(row) > 1 and row[-1].lower() in _PAUSES for row in rows) < len(rows):
+        return rows
+    return [row[:-1] if len(row) > 1 and row[-1].lower() in _PAUSES else row for row in rows]
+
+
 def read_user_lexicon(path: Path) -> Lexicon:
-    """ARPAbet phones are put into CMUdict's upper case, so that the two can be mixed."""
-    lexicon = read_lexicon(path)
+    """A Kaldi, CMUdict, HTK or MFA dictionary. ARPAbet is put into CMUdict's upper case, so that the two can mix."""
+    entries = [(word, columns) for word, columns in _entries(path) if word not in _NOT_WORDS]
+    if not entries:
+        raise AvfuseError(f"{path} holds no pronunciations")
+    rows = _without_pauses(_without_probabilities([columns for _, columns in entries]))
+    lexicon: Lexicon = {}
+    for (word, _), phones in zip(entries, rows, strict=True):
+        _add(lexicon, word, tuple(phones))
     if not is_arpabet(lexicon) or any(phone.isupper() for phone in phones_in(lexicon)):
         return lexicon
     return respelled(lexicon, {p: (p.upper() if unstressed(p).upper() in _IPA else p,) for p in phones_in(lexicon)})
@@ -68,7 +101,7 @@ def phones_in(lexicon: Lexicon) -> set[str]:
 
 def is_arpabet(lexicon: Lexicon) -> bool:
     """Whether CMUdict's pronunciations can stand beside these. A few phones may be the user's own."""
-    phones = phones_in(lexicon)
+    phones = {phone for phone in phones_in(lexicon) if phone.lower() not in (*_PAUSES, "spn", "nsn")}
     return 5 * sum(unstressed(phone).upper() not in _IPA for phone in phones) <= len(phones)
 
 
@@ -81,8 +114,13 @@ def look_up(words: Collection[str], own: Lexicon) -> Lexicon:
         for line in cmudict.dict_string().splitlines():
             head, _, rest = line.partition(" ")
             if (word := head.partition("(")[0]) in words and word not in own:
-                _add(lexicon, *_entry(head, rest))
+                _add(lexicon, word, tuple(rest.partition("#")[0].split()))
     return lexicon
+
+
+def is_english(words: Collection[str]) -> bool:
+    """Whether CMUdict has at least half of these distinct words."""
+    return 2 * len(look_up(words, {})) >= len(words)
 
 
 def respelled(lexicon: Lexicon, spelling: Mapping[str, tuple[str, ...]]) -> Lexicon:

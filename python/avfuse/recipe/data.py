@@ -20,6 +20,7 @@ from avfuse.io.text import read_lines
 from avfuse.jobs.runner import run_tasks
 from avfuse.jobs.work import Work
 from avfuse.kaldi.datadir import Utterance, read_data
+from avfuse.lang.spoken import Vocabulary
 from avfuse.recipe.settings import Settings
 from avfuse.vision.degrade import FAULTS, OBSTACLE
 from avfuse.vision.regions import MouthFinder, boxes_beside
@@ -46,15 +47,17 @@ def _write_demo(out: Path) -> None:
 
 
 def load_corpus(work: Work, name: str, settings: Settings) -> Corpus:
-    unseen = settings.split == "unseen"
+    unseen, vocabulary = settings.split == "unseen", Vocabulary.read(settings.lexicon, settings.arpa)
     if name == "demo":
         corpus = demo.prepare(work.step("data/synthetic", _write_demo), unseen)
     elif name == "avdbae":
         assert settings.data
-        corpus = avdbae.prepare(settings.data, settings.paper_config, settings.test_sentences == "other")
+        corpus = avdbae.prepare(settings.data, settings.paper_config, settings.test_sentences == "other", vocabulary)
     else:
         assert settings.data
-        corpus = {"grid": grid, "folder": folder}[name].prepare(settings.data, unseen)
+        corpus = (
+            grid.prepare(settings.data, unseen) if name == "grid" else folder.prepare(settings.data, unseen, vocabulary)
+        )
     if settings.train_sentences:
         corpus = replace(
             corpus, sets=corpus.sets | {"train": shuffled(corpus.sets["train"])[: settings.train_sentences]}

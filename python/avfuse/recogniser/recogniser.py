@@ -16,10 +16,10 @@ from avfuse.errors import AvfuseError, some
 from avfuse.fusion.fuser import Fuser
 from avfuse.io.media import sound_blocks
 from avfuse.io.tables import Keyed, finite_matrix
-from avfuse.io.text import spoken_words
 from avfuse.kaldi import programs
 from avfuse.lang.lang import Lang, bare, make_lang
-from avfuse.lang.lexicon import fit_to_phones, look_up
+from avfuse.lang.lexicon import fit_to_phones, is_arpabet, look_up
+from avfuse.lang.spoken import Vocabulary, spoken_words
 from avfuse.models.streams import details_of, front_end_of
 from avfuse.models.views import Observation
 from avfuse.recogniser.folder import load_model
@@ -205,7 +205,7 @@ class Recogniser:
             parts.append(np.pad(likes, ((0, max(0, round((end - start) / self._shift) - len(likes))), (0, 0)), "edge"))
             job.recording.forget_before(start := end)
         job.finish(start, [])
-        said = spoken_words(text)
+        said = spoken_words(text, Vocabulary.of(self._lang.lexicon, is_arpabet(self._lang.lexicon)))
         with programs.scratch() as folder:
             lang = self._lang_for(said, folder)
             (folder / "graph").write_bytes(training_graphs(hmm, lang, {"all": said}))
