@@ -105,6 +105,16 @@ def test_rate_and_layout_may_change_midway(tmp_path, suffix, audio):
     assert np.abs(np.fft.rfft(sound[RATE : 2 * RATE])).argmax() == pytest.approx(440, abs=3)
 
 
+@pytest.mark.parametrize("rates", [(48000, 16000), (16000, 48000)])
+def test_no_sound_is_lost_after_the_rate_changes(tmp_path, rates):
+    path = tmp_path / "joined.ts"
+    parts = (write_clip(tmp_path / "a.ts", FLASH * 3, np.tile(BEEP, 3), rate=rate) for rate in rates)
+    path.write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert beeps(path) == pytest.approx(flashes(path), abs=0.06)
+    loud = np.abs(read_sound(path, RATE)) > 0.15
+    assert loud.sum() == pytest.approx(6 * (np.abs(BEEP) > 0.15).sum(), rel=0.05)
+
+
 def test_pictures_keep_their_first_size(tmp_path):
     path = tmp_path / "joined.ts"
     sizes = [(64, 48), (128, 96), (32, 48)]

@@ -33,7 +33,10 @@ class Clock:
             if not joined_by_another:
                 self._shift, self.moved = self._end - shown, True
             shift = self._shift
-        self._tracks[packet.stream_index] = decoded + shift, shift
+            latest = None
+        guessed = packet.pos is None and packet.stream.type == "audio"  # by FFmpeg, perhaps at an earlier sample rate
+        if latest is None or not guessed:
+            self._tracks[packet.stream_index] = decoded + shift, shift
         self._end = max(self._end, shown + shift + (packet.duration or 0) * tick)
         if shift:
             packet.dts += round(shift / tick)

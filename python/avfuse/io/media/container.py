@@ -37,6 +37,14 @@ def _preferred(tracks: list[Any]) -> Any:
     return max(tracks, key=lambda track: bool(track.disposition & Disposition.default), default=None)
 
 
+def _is_mistimed(packet: Any, frame: av.AudioFrame) -> bool:
+    """MPEG streams stamp only some packets. FFmpeg counts on from those at the first sample rate, changed or not."""
+    if packet.pos is not None or not packet.duration:
+        return False
+    seconds: float = packet.duration * float(packet.time_base)
+    return abs(seconds * frame.rate / frame.samples - 1) > 0.01
+
+
 class Media:
     """`sound` and `video` are the tracks to play, or None. A track that FFmpeg cannot decode is passed over."""
 
@@ -117,9 +125,13 @@ class Media:
             self._container.seek(int((self.origin + start - 1) * av.time_base))
         for packet in packets:
             try:
-                yield from decoder(packet)
+                frames = decoder(packet)
             except av.InvalidDataError:
                 continue
+            for frame in frames:
+                if track is self.sound and _is_mistimed(packet, frame):
+                    frame.pts = None
+                yield frame
 
     def read_through(self) -> bool:
         """Read to the end, and decode only the first picture. Returns whether the timestamps had a join."""
