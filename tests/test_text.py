@@ -44,7 +44,7 @@ def data_dir(folder, tables=TABLES, form=str):
 def test_data_directory_forms(tmp_path, form):
     found = read_data(data_dir(tmp_path, form=FORMS[form]))
     assert [(u.key, u.speaker, u.words, u.start, u.end, u.sound) for u in found] == [
-        ("13_1", "13", ("café", "noir"), 0, 0.5, tmp_path / "r.wav"),
+        ("13_1", "13", ("café", "NOIR"), 0, 0.5, tmp_path / "r.wav"),
         ("1_2", "1", (), 0.5, None, tmp_path / "r.wav"),
     ]
 

@@ -84,7 +84,7 @@ def examine(folder: Path) -> tuple[list[Utterance], list[str]]:
                 problems.append(f"{folder / name}: {recording or key}: there is no file {file}")
         if len(problems) == known:
             speaker = speakers.get(key, key)
-            words = words_of(text[key])
+            words = tuple(text[key].split())
             utterances.append(Utterance(key, speaker, words, sound, picture, recording, start, end, channel))
     if not utterances and not problems:
         problems.append(f"{folder} lists no utterances")
