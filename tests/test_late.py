@@ -44,6 +44,7 @@ def test_late_command(tmp_path):
         "u y\n",
         "u z\n",
     ]
+    assert "replace the input" in avfuse("late", *common, "--posteriors", common[0], fails=True).stderr
 
 
 def test_nbest_fusion(demo_work):
@@ -103,7 +104,7 @@ def letters(tmp_path_factory):
 
 @pytest.mark.parametrize("config", ["paper", "default"])
 def test_letter_study(letters, tmp_path, config):
-    options = ["--config", config, "--snrs", "0", "--noisy-copies", "1"]
+    options = ["--config", config, "--snrs=-25", "--noisy-copies", "1"]
     assert (
         "approximation"
         in avfuse("run", "--corpus", "avletters", "--data", letters, "--work", tmp_path, *options).stdout
@@ -111,7 +112,14 @@ def test_letter_study(letters, tmp_path, config):
     rates = error_rates(tmp_path)
     rules = {"audio", "video", "max", "min", "product", "sum", "hybrid"}
     assert {system for system, _ in rates} == rules | ({"fused"} if config == "default" else set())
-    assert rates["audio", "inf"] < 20
+    assert rates["audio", "inf"] < 20 and rates["audio", "-25"] > 50
+    for fusion in {"product", "sum", "hybrid", "fused"} & {system for system, _ in rates}:
+        assert rates[fusion, "inf"] < 20, fusion
+        assert rates[fusion, "-25"] < rates["audio", "-25"] - 15, fusion
+    if config == "default":  # either stream alone would fail one of these
+        faulty = error_rates(tmp_path, "details.tsv")
+        assert faulty["fused_faulty_video", "inf"] < faulty["video_faulty_video", "inf"] - 15
+        assert rates["fused", "-25"] < 20
     scores = dict(read_ark(tmp_path / "exp/video/all/hmm_scores/clean.ark"))
     assert len(scores) == 12
     assert scores["talker0-a3"].max() > -1e3

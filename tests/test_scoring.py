@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import random
+from itertools import product
 
 import jiwer
 import pytest
@@ -93,3 +95,58 @@ def test_plain_kaldi_lattices_expand_to_phones(tmp_path):
         "B AE T S AE T",
         "P AE T S AE T",
     ]
+
+
+@pytest.fixture
+def decoded(tmp_path):
+    """A decode folder whose best paths change with the scale and the penalty. One utterance has no lattice."""
+    draw, lattices, text = random.Random(0), "", ""
+    for number in range(30):
+        text += f"u{number:02} {' '.join(draw.choices(['BAT', 'PAT', 'SAT'], k=draw.randint(1, 6)))}\n"
+        arcs = (f"{n} {n + 1} {w} {draw.random()},{12 * draw.random()},1\n" for n in range(5) for w in range(4))
+        lattices += f"u{number:02}\n{''.join(arcs)}5 0,0,\n\n"
+    (tmp_path / "lat.1.gz").write_bytes(gzip.compress(kaldi("lattice-copy", "ark:-", "ark:-", data=lattices.encode())))
+    (tmp_path / "words.txt").write_text("<eps> 0\nBAT 1\nPAT 2\nSAT 3\n")
+    (tmp_path / "text").write_text(text + "undecoded SAT\n")
+    return tmp_path, tmp_path / "words.txt", tmp_path / "text"
+
+
+def test_a_sweep_writes_what_kaldis_programs_give(decoded):
+    folder, _, text = decoded
+    options = ["--min-lmwt", "9", "--max-lmwt", "10", "--word-ins-penalty=-0.5,0,1.0"]
+    printed = avfuse("score-lattices", *decoded, *options).stdout
+    lines = []
+    for penalty, scale in product(("-0.5", "0", "1.0"), (9, 10)):
+        data = gzip.decompress((folder / "lat.1.gz").read_bytes())
+        data = kaldi("lattice-scale", f"--inv-acoustic-scale={scale}", "ark:-", "ark:-", data=data)
+        data = kaldi("lattice-add-penalty", f"--word-ins-penalty={penalty}", "ark:-", "ark:-", data=data)
+        data = kaldi("lattice-best-path", "ark:-", "ark,t:-", data=data)
+        for number, word in ((b" 1", b" BAT"), (b" 2", b" PAT"), (b" 3", b" SAT")):
+            data = data.replace(number, word)
+        rates = kaldi("compute-wer", "--mode=all", f"ark:{text}", "ark:-", data=data).decode()
+        assert (folder / f"wer_{scale}_{penalty}").read_text() == rates
+        lines.append(f"{rates.splitlines()[0]} {folder}/wer_{scale}_{penalty}\n")
+    best = min(lines, key=lambda line: float(line.split()[1]))
+    assert printed == (folder / "scoring_kaldi/best_wer").read_text() == best
+    scores = json.loads(avfuse("score-lattices", *decoded, folder / "out", *options).stdout)
+    assert f"{scores['wer']:.2f}" == best.split()[1]
+
+
+def test_kaldis_own_decode_folder_is_swept(real, tmp_path):
+    recipe = real / "kaldi-recipe"
+    for path in (recipe / "exp/tri2/decode_test").glob("lat.*"):
+        (tmp_path / path.name).symlink_to(path)
+    printed = avfuse("score-lattices", tmp_path, recipe / "exp/tri2/graph/words.txt", recipe / "data/test/text").stdout
+    assert printed.startswith("%WER 1.00 [ 6 / 600,")
+    assert len(list(tmp_path.glob("wer_*"))) == 33
+
+
+def test_scoring_replaces_only_its_own_files(decoded):
+    folder, words, text = decoded
+    (folder / "phones.txt").write_text("mine")
+    assert "phones.txt" in avfuse("score-lattices", *decoded, folder, fails=True).stderr
+    assert (folder / "phones.txt").read_text() == "mine" and not (folder / "hyp.txt").exists()
+    assert len({avfuse("score-lattices", *decoded, folder / "out").stdout for _ in range(2)}) == 1
+    again = avfuse("score-lattices", folder, words, folder / "out/hyp.txt", folder / "out", fails=True)
+    assert "replace the input" in again.stderr
+    assert "replace the input" in avfuse("score", text, text, "--alignments", text, fails=True).stderr

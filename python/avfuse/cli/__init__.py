@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from avfuse import __version__
-from avfuse.cli import recipe, recognise, score, streams, tools
+from avfuse.cli import compare, recipe, recognise, score, streams, tools
 from avfuse.errors import AvfuseError, describe
 from avfuse.threads import ONE_THREAD
 
@@ -18,7 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"avfuse {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (recipe, recognise, streams, score, tools):
+    for module in (recipe, recognise, streams, score, compare, tools):
         module.register(commands)
     return parser
 

@@ -9,8 +9,9 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from avfuse.report.results import Result, SweepPoint
+from avfuse.report.results import PHONE_BIGRAM, Result, SweepPoint
 from avfuse.scoring.alignments import GAP
 
 mpl.rcParams.update({
@@ -23,7 +24,7 @@ Table = Mapping[str, Mapping[str, Result]]
 def _panels(titles: Sequence[str], width: float = 4.6, height: float = 3.4) -> tuple[Figure, list[Axes]]:
     columns = min(len(titles), 2)
     rows = -(-len(titles) // columns)
-    figure = Figure((columns * width + 1.6, rows * height), layout="constrained")
+    figure = Figure((columns * width + 1.6, rows * height))
     axes = [figure.add_subplot(rows, columns, number, title=title) for number, title in enumerate(titles, 1)]
     return figure, axes
 
@@ -31,6 +32,7 @@ def _panels(titles: Sequence[str], width: float = 4.6, height: float = 3.4) -> t
 def _uri(figure: Figure, legend: Axes | None = None) -> str:
     if legend:
         figure.legend(*legend.get_legend_handles_labels(), loc="outside right upper")
+    ConstrainedLayoutEngine().execute(figure)  # a figure that owns its layout engine is drawn twice
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
@@ -42,7 +44,7 @@ def system_bars(table: Table) -> str:
     clean = [own["clean"] for own in table.values() if "clean" in own]
     values = np.array([each.value("phone_acc") for each in clean], float)
     spans = np.abs(np.array([each.scores["phone_acc_interval"] or [np.nan, np.nan] for each in clean]).T - values)
-    labels = [each.system.replace("_phone_bigram", "\n(phone bigram)") for each in clean]
+    labels = [each.system.replace(PHONE_BIGRAM, "\n(phone bigram)") for each in clean]
     bars = axes.bar(labels, values, 0.6, yerr=spans, capsize=3, color=[f"C{n}" for n in range(len(clean))])
     axes.bar_label(bars, fmt="%.1f", label_type="center", color="white")
     axes.set_ylabel("phone accuracy (%)")

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader
 from avfuse import __version__
 from avfuse.io.text import write_text
 from avfuse.report import figures
+from avfuse.report.evidence import paired_tests, talker_rows
 from avfuse.report.results import Outcome, by_system, grid_of
 
 
@@ -31,6 +32,8 @@ def write_report(path: Path, title: str, settings: Any, outcome: Outcome) -> Non
         phone_acc=grid_of(everything, "phone_acc"),
         tune_wer=grid_of(everything, "wer", "tune"),
         details=[each for each in everything if each.set == "test"],
+        tests=paired_tests(outcome),
+        talkers=talker_rows(outcome),
         bars=None if outcome.letters else figures.system_bars(table),
         snr=figures.against_snr(table, boundary={"audio", "video"} <= table.keys() and outcome.letters),
         weights=figures.against_weight(points) if points else None,

@@ -6,9 +6,10 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from avfuse.io.text import write_text, write_tsv
+from avfuse.errors import AvfuseError
+from avfuse.io.text import read_text, write_text, write_tsv
 from avfuse.report.tables import as_text
-from avfuse.scoring.scores import FIELDS
+from avfuse.scoring.scores import FIELDS, TEXT_FIELDS, Rows
 
 COLUMNS = ("system", "set", "noise", "snr", "weight", "words", "wer", "phones", "phone_acc")
 _DETAILS = (
@@ -24,6 +25,7 @@ _DETAILS = (
     "oracle_phone_acc",
     "streams",
 )
+PHONE_BIGRAM = "_phone_bigram"  # ends the name of a system that decodes phones
 UTTERANCES = "utterances.tsv"
 UTTERANCE_COLUMNS = ("system", "set", "condition", "utterance", *FIELDS)
 
@@ -49,7 +51,7 @@ class Result:
     def row(self) -> list[object]:
         scores = self.scores
         head = [self.system, self.set, self.noise, self.snr, f"{self.weight:.2f}", scores.get("words", "")]
-        return [*head, _rate(self.value("wer")), scores["phones"]["N"], _rate(self.value("phone_acc"))]
+        return [*head, rate(self.value("wer")), scores["phones"]["N"], rate(self.value("phone_acc"))]
 
     def details(self) -> list[object]:
         scores = self.scores
@@ -59,7 +61,7 @@ class Result:
             scores.get("oracle_wer"),
             scores.get("oracle_phone_acc"),
         ]
-        return [*self.row(), *(scores["phones"][name] for name in "HDSI"), *map(_rate, rates), self.streams]
+        return [*self.row(), *(scores["phones"][name] for name in "HDSI"), *map(rate, rates), self.streams]
 
     def utterances(self) -> Iterator[list[object]]:
         head = [self.system, self.set, self.condition]
@@ -113,14 +115,14 @@ class Outcome:
         return [*self.missing, *failed]
 
 
-def _rate(value: float | None) -> str:
+def rate(value: float | None) -> str:
     return "" if value is None else f"{value:.2f}"
 
 
 def write_results(folder: Path, outcome: Outcome, synthetic: bool) -> None:
     write_tsv(folder / "details.tsv", COLUMNS + _DETAILS, (each.details() for each in outcome.everything))
     write_tsv(folder / UTTERANCES, UTTERANCE_COLUMNS, (row for each in outcome.everything for row in each.utterances()))
-    points = ((*astuple(point)[:-2], _rate(point.wer), _rate(point.phone_acc)) for point in outcome.sweeps)
+    points = ((*astuple(point)[:-2], rate(point.wer), rate(point.phone_acc)) for point in outcome.sweeps)
     write_tsv(folder / "sweep.tsv", [each.name for each in fields(SweepPoint)], points)
     write_tsv(folder / "irregular.tsv", ("set", "utterance", "reason"), outcome.irregular())
     if synthetic:
@@ -131,6 +133,32 @@ def write_results(folder: Path, outcome: Outcome, synthetic: bool) -> None:
     else:
         (folder / "SYNTHETIC.txt").unlink(missing_ok=True)
     write_tsv(folder / "results.tsv", COLUMNS, (each.row() for each in outcome.results))
+
+
+def _utterance_row(values: Sequence[str]) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for name, value in zip(FIELDS, values, strict=True):
+        if name in TEXT_FIELDS:
+            row[name] = value
+        elif value or name in "HDSI":
+            row[name] = int(value)
+    return row
+
+
+def read_utterances(folder: Path, name: str) -> dict[str, dict[str, Rows]]:
+    """The rows that `write_results` kept of one set, by system and then by condition."""
+    path = folder / UTTERANCES
+    if not path.is_file():
+        raise AvfuseError(f"{folder} has no {UTTERANCES}: give the --work folder of a run that has reached its end")
+    table: dict[str, dict[str, Rows]] = {}
+    for number, line in enumerate(read_text(path).rstrip("\n").split("\n")[1:], 2):
+        try:
+            system, part, condition, key, *values = line.split("\t")
+            if part == name:
+                table.setdefault(system, {}).setdefault(condition, {})[key] = _utterance_row(values)
+        except ValueError:
+            raise AvfuseError(f"{path}:{number}: not as avfuse wrote it; run the recipe again") from None
+    return table
 
 
 def by_system(results: Iterable[Result], name: str = "test") -> dict[str, dict[str, Result]]:
@@ -165,7 +193,7 @@ def closing_table(title: str, outcome: Outcome) -> str:
         if len(rows) > 1:
             lines += ["", f"{name} (%) on the test set, {title}", *as_text(rows)]
     if streams := outcome.streams():
-        lines += ["", "Streams and their shares", *as_text(streams, left=2), ""]
+        lines += ["", "Streams and their shares", *as_text(streams, left=2)]
     if irregular := {(name, key) for name, key, _ in outcome.irregular()}:
         lines.append(f"{len(irregular)} utterances lacked a stream, or failed to align or decode: see irregular.tsv")
     return "\n".join([*lines, *outcome.notes, ""])

@@ -1,6 +1,7 @@
 """Scoring Kaldi's word lattices: expansion to phones with the structure kept, best paths and oracle paths."""
 
 import gzip
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from avfuse.scoring.counts import Tokens, count_each
 from avfuse.scoring.scores import Scores, confusion_rows, spell, spelled, summary, utterance_rows
 from avfuse.scoring.words import Text, folded, known, ordered, word_errors
 
-SCORE_FILES = ("scores.json", "hyp.txt", "words.ali", "phones.ali", "phone_lat.gz", "phones.txt")
+_SCORE_FILES = ("scores.json", "hyp.txt", "words.ali", "phones.ali", "phone_lat.gz", "phones.txt")
 _NOTHING = "<eps>"
 
 
@@ -106,6 +107,16 @@ def expand_to_phones(lattices: bytes, names: Mapping[int, str], lexicon: Lexicon
     return expanded, {number: phone for phone, number in ids.items()}
 
 
+def claim_score_files(folder: Path) -> list[Path]:
+    """The files that `score_lattices` writes in `folder`. Any that exist must be from an earlier scoring."""
+    paths = [folder / name for name in _SCORE_FILES]
+    scored = paths[0].is_file() and b'"phone_acc_interval"' in paths[0].read_bytes()
+    for path in paths:
+        if os.path.lexists(path) and (path.is_symlink() or not scored):
+            raise AvfuseError(f"{path}: scoring would replace this file, which is not its own; name another OUT-DIR")
+    return paths
+
+
 def check_overlap(text: Text, found: Text) -> None:
     if found and not found.keys() & text.keys():
         raise AvfuseError("no utterance of the lattices is in the reference text")
@@ -132,24 +143,24 @@ def score_lattices(
         )
     found = best_words(scaled, names, Scales(1, 0))
     check_overlap(text, found)
-    write_table(folder / "hyp.txt", {key: " ".join(found.get(key, ())) for key in text})
     rows, said = utterance_rows(text, found, lexicon, of_phones, talkers), spelled(text, lexicon)
 
     phone_lattices, phone_names = (scaled, dict(names)) if of_phones else expand_to_phones(scaled, names, lexicon)
+    nearest = count_each(*ordered(said, oracle_paths(phone_lattices, phone_names, said)))
+    for key, errors in zip(text, nearest[:, 1:].sum(axis=1).tolist(), strict=True):
+        rows[key]["oracle_phone_errors"] = errors
+    if not of_phones:
+        words, best = ({key: folded(each) for key, each in side.items()} for side in (text, found))
+        oracle = oracle_paths(lattices, {number: "".join(folded([name])) for number, name in names.items()}, words)
+        for key, errors in zip(text, word_errors(*ordered(words, oracle)).tolist(), strict=True):
+            rows[key]["oracle_word_errors"] = errors
+        write_alignments(folder / "words.ali", text, *ordered(words, best))
+
+    write_table(folder / "hyp.txt", {key: " ".join(found.get(key, ())) for key in text})
     (folder / "phone_lat.gz").write_bytes(gzip.compress(phone_lattices, 1, mtime=0))
     write_symbols(folder / "phones.txt", {name: number for number, name in phone_names.items()})
     heard = found if of_phones else spelled(found, lexicon)
     confusions = write_alignments(folder / "phones.ali", text, *ordered(said, heard))
-    nearest = count_each(*ordered(said, oracle_paths(phone_lattices, phone_names, said)))
-    for key, errors in zip(text, nearest[:, 1:].sum(axis=1).tolist(), strict=True):
-        rows[key]["oracle_phone_errors"] = errors
-
-    if not of_phones:
-        words, best = ({key: folded(each) for key, each in side.items()} for side in (text, found))
-        write_alignments(folder / "words.ali", text, *ordered(words, best))
-        oracle = oracle_paths(lattices, {number: "".join(folded([name])) for number, name in names.items()}, words)
-        for key, errors in zip(text, word_errors(*ordered(words, oracle)).tolist(), strict=True):
-            rows[key]["oracle_word_errors"] = errors
     scores = summary(rows) | {"undecoded": sorted(text.keys() - found.keys()), "confusions": confusion_rows(confusions)}
     write_json(folder / "scores.json", scores)
     return scores

@@ -11,17 +11,8 @@ from avfuse.scoring.words import Text, folded, ordered, word_error_rate, word_er
 
 Scores = dict[str, Any]
 Rows = dict[str, dict[str, Any]]  # by utterance, with those of the FIELDS that apply
-FIELDS = (
-    "talker",
-    "reference",
-    "hypothesis",
-    "word_errors",
-    "reference_phones",
-    "hypothesis_phones",
-    *"HDSI",
-    "oracle_word_errors",
-    "oracle_phone_errors",
-)
+TEXT_FIELDS = ("talker", "reference", "hypothesis", "reference_phones", "hypothesis_phones")
+FIELDS = (*TEXT_FIELDS, "word_errors", *"HDSI", "oracle_word_errors", "oracle_phone_errors")
 
 
 def spell(words: Tokens, lexicon: Lexicon) -> list[str]:
