@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import jiwer
 import numpy as np
 
 from avfuse.arrays import Array
@@ -28,6 +27,8 @@ def ordered(text: Text, found: Text) -> tuple[list[Tokens], list[Tokens]]:
 
 def word_errors(references: Sequence[Tokens], hypotheses: Sequence[Tokens]) -> Array:
     """The least number of word edits for each utterance."""
+    import jiwer  # the report reads stored counts, and need not wait for it
+
     said, found = ([" ".join(folded(each)) for each in side] for side in (references, hypotheses))
     return np.array(
         [
