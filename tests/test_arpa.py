@@ -1,12 +1,15 @@
 """ARPA language models, with Kaldi's programs as the oracle."""
 
 import gzip
+import math
 
 import pytest
 from avfuse import AvfuseError
-from avfuse.lang.grammar import Grammar, grammar_fst
+from avfuse.lang.arpa import ArpaFile
+from avfuse.lang.grammar import Grammar, bigram_arpa, grammar_fst, is_pruned, write_const_arpa
 from avfuse.lang.lang import Lang, PhoneSet, make_lang
-from conftest import kaldi
+from avfuse.lang.prune import pruned_bigram
+from conftest import kaldi, run_folder
 
 ARPA = """\\data\\
 ngram 1=6
@@ -39,6 +42,7 @@ def lang_of(folder, words, garbage="spn"):
     [
         lambda text: "It starts with \\data\\ and goes on:\n\\1-grams:\nscore token\n\\end\\\n\n" + text,
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("-0.7 door", "-2 Red\n-0.7 door").replace("-0.1 red", "-3 Red door\n-0.1 red"),
         lambda text: text.upper().replace("É", "E\u0301"),
         lambda text: text.replace("=", " =  ").replace(" ", "\t").rstrip(),
     ],
@@ -49,7 +53,8 @@ def test_any_form_gives_the_grammar_that_kaldi_makes_of_the_clean_one(tmp_path, 
     assert grammar.vocabulary() == {"red", "door", "café", "<unk>"}
     ours = grammar_fst(grammar, lang_of(tmp_path, ["red", "door", "café"]))
     options = ["--disambig-symbol=#0", f"--read-symbol-table={tmp_path}/words.txt"]
-    assert ours == kaldi("arpa2fst", *options, "-", "-", data=ARPA.encode())
+    theirs = kaldi("arpa2fst", *options, "-", "-", data=ARPA.encode())
+    assert kaldi("fstprint", data=ours) == kaldi("fstprint", data=theirs)
 
 
 @pytest.mark.parametrize(
@@ -82,3 +87,35 @@ def test_an_unknown_word_is_never_silence(tmp_path, garbage):
     for grammar in (Grammar(arpa=tmp_path / "lm"), Grammar(sentences=[["red", "<unk>"]])):
         arcs = kaldi("fstprint", f"--isymbols={tmp_path}/words.txt", data=grammar_fst(grammar, lang))
         assert (b"<unk>" in arcs) == (garbage == "spn")
+
+
+def test_a_pruned_model_keeps_what_matters_and_sums_to_one(tmp_path):
+    sentences = [["red", "door"]] * 30 + [["door", "red", "red"], ["café", "door"], ["café"]]
+    (tmp_path / "lm").write_text(bigram_arpa(sentences))
+    unigrams, bigrams = pruned_bigram(ArpaFile(tmp_path / "lm").ngrams(), 3)
+    kept = {ngram.words: ngram.score for ngram in bigrams}
+    assert kept.keys() == {("<s>", "red"), ("red", "door"), ("door", "</s>")}
+    for (before,), _, backoff in unigrams:
+        total = sum(10 ** kept.get((before, word), backoff + score) for (word,), score, _ in unigrams)
+        assert total == pytest.approx(1, abs=1e-4)
+
+
+def test_rescoring_replaces_the_pruned_score_by_the_whole_models(tmp_path):
+    trigram = ARPA.replace("2=3", "2=3\nngram 3=1").replace("\\end", "\\3-grams:\n-0.05 <s> red door\n\n\\end")
+    (tmp_path / "lm").write_text(trigram.upper())
+    lang, grammar = lang_of(tmp_path, ["red", "door"]), Grammar(arpa=tmp_path / "lm", most_ngrams=1)
+    assert is_pruned(grammar)
+    assert not is_pruned(Grammar(arpa=tmp_path / "lm"))
+    assert len(grammar_fst(grammar, lang)) < len(grammar_fst(Grammar(arpa=tmp_path / "lm"), lang))
+    write_const_arpa(tmp_path / "G.carpa", tmp_path / "lm", lang)
+    lattice = f"u\n0 1 {lang.words['red']} 0,0,1\n1 2 {lang.words['door']} 0,0,1\n2 0,0,\n\n"
+    rescored = kaldi("lattice-lmrescore-const-arpa", "ark:-", tmp_path / "G.carpa", "ark:-", data=lattice.encode())
+    costs = kaldi("nbest-to-linear", "ark:-", "ark:/dev/null", "ark:/dev/null", "ark,t:-", data=rescored)
+    assert float(costs.split()[1]) == pytest.approx((0.2 + 0.05 + 0.3) * math.log(10), abs=1e-4)
+
+
+def test_words_without_a_pronunciation_are_guessed_or_listed(corpus, tmp_path):
+    (tmp_path / "lm").write_text(ARPA.replace("red", "zorblax").replace("café", "дом"))
+    run_folder(corpus, tmp_path / "work", "--arpa", tmp_path / "lm", "--stop-stage", "0")
+    assert (tmp_path / "work/data/lang/oov.txt").read_text() == "дом 0\n"
+    assert (tmp_path / "work/data/lang/guessed.txt").read_text().startswith("zorblax Z AO1 R B")

@@ -86,6 +86,7 @@ def nnet3_folder(demo_work, folder, chain):
         f"input-node name=input dim=40\ncomponent name=a type=FixedAffineComponent matrix={folder}/layer\n"
         "component-node name=a component=a input=input\noutput-node name=output input=a\n"
     )
+    (folder / "cmvn_opts").touch()
     if chain:
         (folder / "frame_subsampling_factor").write_text("2\n")
     kaldi("nnet3-init", folder / "config", folder / "raw")
@@ -190,7 +191,8 @@ def test_an_archive_cannot_leave_its_folder(tmp_path):
 @pytest.mark.parametrize(
     ("name", "options"), [("mono_model.zip", []), ("acoustic_g2p_output_model.zip", ["--adapt", "none"])]
 )
-def test_mfa_archives_import_align_and_decode(real, corpus, tmp_path, name, options):
+def test_mfa_archives_align_and_decode_every_utterance(real, corpus, tmp_path, name, options):
+    """These tiny models recognise little. test_importers.py checks their scores against Kaldi's."""
     (tmp_path / "map").write_text("OY ao y\n" if "mono" in name else "")
     run_folder(
         corpus,
@@ -204,7 +206,6 @@ def test_mfa_archives_import_align_and_decode(real, corpus, tmp_path, name, opti
     )
     assert not (tmp_path / "work/exp/ali_external_audio/missing.txt").read_text()
     assert "not decoded" not in (tmp_path / "work/irregular.tsv").read_text()
-    assert error_rates(tmp_path / "work")["cross_fused", "inf"] < 100
 
 
 def test_htk_features_and_scores_match_hcopy_and_hvite(real, tmp_path):

@@ -18,6 +18,7 @@ from hypothesis import strategies as st
         ("well-known—and/or re‑run -- fine – - ye\u00ads...no", "well known and or re run fine yes no"),
         ("[door slams] go [noise], <sil> ++UH++ <i>on</i> <UNK>", "go on <unk>"),
         ("<s> show two(2) fees. </s> (lamp-on)", "show two fees"),
+        ("it&#39;s&nbsp;on", "it's on"),
         ("show fees (an4_001)", "show fees"),
         ("show fees (please)", "show fees please"),
         ("7 0 007 101 -5", "seven zero zero zero seven one hundred one minus five"),

@@ -10,7 +10,8 @@ from avfuse.arrays import Array, generator
 from avfuse.audio.htk_mfcc import htk_mfcc
 from avfuse.errors import AvfuseError
 from avfuse.io.media import wav_bytes
-from avfuse.io.tables import read_stream
+from avfuse.io.objects import write_matrix
+from avfuse.io.tables import ark_bytes, read_stream
 from avfuse.kaldi import programs
 
 MISSING = -1.0  # the level of a frame without sound
@@ -29,6 +30,9 @@ class FrontEnd:
     per_speaker: bool = False  # normalise over each speaker, as Kaldi's scripts do, instead of each utterance
     pitch: dict[str, str] | None = None  # options of Kaldi's pitch features, where they are appended
     subsampling: int = 1  # feature frames per HMM frame
+    unnormalised: int = 0  # how many of the last features are left as they are, as MFA leaves its pitch
+    online_cmvn: dict[str, str] | None = None  # options of Kaldi's `apply-cmvn-online`, where a model uses it
+    global_cmvn: list[list[float]] | None = None  # the training set's statistics, from which that starts
 
     def times(self, frames: int) -> Array:
         """The centre, in seconds, of each HMM frame."""
@@ -74,6 +78,16 @@ def _by_kaldi(program: str, options: dict[str, str], front: FrontEnd, sounds: Se
     return iter(matrices)
 
 
+def _online_cmvn(front: FrontEnd, features: Iterable[Array]) -> list[Array]:
+    """Each recording starts from the global statistics, so none depends on the others."""
+    flags = [f"--{name}={value}" for name, value in (front.online_cmvn or {}).items()]
+    feed = ark_bytes((str(number), matrix) for number, matrix in enumerate(features))
+    with programs.scratch() as folder:
+        write_matrix(folder / "global", np.array(front.global_cmvn))
+        with programs.stream(["apply-cmvn-online", *flags, folder / "global", "ark:-", "ark:-"], feed=feed) as output:
+            return [matrix for _, matrix in read_stream(output, "apply-cmvn-online")]
+
+
 def analyse(front: FrontEnd, recordings: Sequence[Array]) -> list[Sound]:
     """Static features, not yet normalised, of recordings at the front end's sample rate."""
     sounds, levels = zip(*(_conditioned(samples, front) for samples in recordings), strict=True)
@@ -86,6 +100,8 @@ def analyse(front: FrontEnd, recordings: Sequence[Array]) -> list[Sound]:
             "compute-and-process-kaldi-pitch-feats", front.pitch | {"delta-pitch-noise-stddev": "0"}, front, sounds
         )
         features = (np.hstack([a[: len(b)], b[: len(a)]]) for a, b in zip(features, pitches, strict=True))
+    if front.global_cmvn:
+        features = _online_cmvn(front, features)
     centre = round(front.times(1)[0] / front.shift - 0.5)
     return [
         Sound(matrix, level[np.minimum(np.arange(len(matrix)) + centre, len(level) - 1)])
@@ -106,4 +122,7 @@ def normalised(front: FrontEnd, sound: Sound, totals: Array | None = None) -> So
         return sound
     mean = sums / count
     spread = np.sqrt(np.maximum(squares / count - mean**2, 1e-10)) if front.normalise == "variance" else 1
-    return Sound(((sound.features - mean) / spread).astype(np.float32), sound.levels)
+    features = ((sound.features - mean) / spread).astype(np.float32)
+    if front.unnormalised:
+        features[:, -front.unnormalised :] = sound.features[:, -front.unnormalised :]
+    return Sound(features, sound.levels)

@@ -4,7 +4,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +34,21 @@ def _lines(path: Path) -> Iterator[tuple[int, tuple[str, ...]]]:
         raise AvfuseError(f"{path}: not UTF-8 text; give an ARPA model as UTF-8, plain or as .gz") from None
 
 
+def _merged(ngrams: Iterable[Ngram]) -> Iterator[Ngram]:
+    """Of n-grams that differed only in letter case, the likeliest. Kaldi refuses one that comes twice."""
+    twins: set[str] = set()
+    for order, section in groupby(ngrams, lambda ngram: len(ngram.words)):
+        held: dict[tuple[str, ...], Ngram] = {}
+        for ngram in section:
+            if order > 1 and twins.isdisjoint(ngram.words):
+                yield ngram
+                continue
+            if order == 1 and ngram.words in held:
+                twins.update(ngram.words)
+            held[ngram.words] = max(ngram, held.get(ngram.words, ngram))
+        yield from held.values()
+
+
 class ArpaFile:
     """One pass over a model. As in Kaldi, everything before the line `\\data\\` is a comment."""
 
@@ -50,7 +65,10 @@ class ArpaFile:
             self.counts.append(int(stated[1]))
 
     def ngrams(self, known: set[str] | None = None) -> Iterator[Ngram]:
-        """Shortest first. With `known`, only those whose words are all in it."""
+        """In lower case, shortest first. With `known`, only those whose words are all in it."""
+        return _merged(ngram for ngram in self._parsed() if known is None or known.issuperset(ngram.words))
+
+    def _parsed(self) -> Iterator[Ngram]:
         order = 1
         for number, fields in self._lines:
             if fields[0] == "\\end\\":
@@ -68,8 +86,7 @@ class ArpaFile:
                 raise AvfuseError(
                     f"{self._path}:{number}: expected a log probability, {order} words and an optional back-off weight"
                 ) from None
-            if known is None or known.issuperset(ngram.words):
-                yield ngram
+            yield ngram
         raise AvfuseError(f"{self._path}: truncated: an ARPA language model ends with \\end\\")
 
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from avfuse.io.text import replacing
 from avfuse.kaldi import programs
-from avfuse.lang.arpa import ArpaFile, arpa_text, read_vocabulary
+from avfuse.lang.arpa import END, START, ArpaFile, Ngram, arpa_text, read_vocabulary
 from avfuse.lang.lang import BACKOFF, Lang, compile_fst
 from avfuse.lang.lexicon import UNKNOWN
+from avfuse.lang.prune import pruned_bigram
 
 Sentences = Sequence[Sequence[str]]
 
@@ -22,6 +24,7 @@ class Grammar:
     slots: Sentences = ()
     arpa: Path | None = None
     sentences: Sentences = ()
+    most_ngrams: int = 50_000  # beyond the unigrams. A larger `arpa` is pruned to a bigram of this size.
 
     def vocabulary(self) -> set[str]:
         if self.arpa and not self.slots:
@@ -65,14 +68,34 @@ def _sayable(lang: Lang) -> set[str]:
     return words - {UNKNOWN} if lang.phones.garbage in lang.phones.silences else words
 
 
+def is_pruned(grammar: Grammar) -> bool:
+    """Whether G.fst holds only part of the model, so that lattices need rescoring with `write_const_arpa`'s."""
+    return bool(grammar.arpa and not grammar.slots and sum(ArpaFile(grammar.arpa).counts[1:]) > grammar.most_ngrams)
+
+
+def _first_pass(grammar: Grammar, sayable: set[str]) -> Iterable[bytes]:
+    if not grammar.arpa:
+        return [bigram_arpa([word for word in words if word in sayable] for words in grammar.sentences).encode()]
+    model = ArpaFile(grammar.arpa)
+    if not is_pruned(grammar):
+        return arpa_text(model.counts, model.ngrams(sayable))
+    unigrams, bigrams = pruned_bigram(model.ngrams(sayable), grammar.most_ngrams)
+    return arpa_text([len(unigrams), len(bigrams)], unigrams + bigrams)
+
+
 def grammar_fst(grammar: Grammar, lang: Lang) -> bytes:
     if grammar.slots:
         return compile_fst(_slot_arcs(grammar.slots, lang), "ilabel")
-    sayable = _sayable(lang)
-    if grammar.arpa:
-        model = ArpaFile(grammar.arpa)
-        text = arpa_text(model.counts, model.ngrams(sayable))
-    else:
-        text = iter([bigram_arpa([word for word in words if word in sayable] for words in grammar.sentences).encode()])
-    symbols = f"--read-symbol-table={lang.folder / 'words.txt'}"
-    return programs.run("arpa2fst", f"--disambig-symbol={BACKOFF}", symbols, "-", "-", feed=text)
+    options = [f"--disambig-symbol={BACKOFF}", f"--read-symbol-table={lang.folder / 'words.txt'}"]
+    return programs.run("arpa2fst", *options, "-", "-", feed=_first_pass(grammar, _sayable(lang)))
+
+
+def write_const_arpa(path: Path, arpa: Path, lang: Lang) -> None:
+    """The whole model as Kaldi's `G.carpa`, for `lattice-lmrescore-const-arpa`."""
+    model, ids = ArpaFile(arpa), {word: str(lang.words[word]) for word in _sayable(lang)}
+    numbered = (
+        Ngram(tuple(ids[word] for word in words), score, backoff) for words, score, backoff in model.ngrams(set(ids))
+    )
+    marks = [f"--bos-symbol={ids[START]}", f"--eos-symbol={ids[END]}", f"--unk-symbol={ids.get(UNKNOWN, -1)}"]
+    with replacing(path) as partial:
+        programs.run("arpa-to-const-arpa", *marks, "-", partial, feed=arpa_text(model.counts, numbered))

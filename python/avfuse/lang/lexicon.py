@@ -8,6 +8,7 @@ from pathlib import Path
 
 from avfuse.errors import AvfuseError, some
 from avfuse.io.text import read_entries, words_of, write_lines
+from avfuse.lang.allophones import with_allophones
 
 Lexicon = dict[str, list[tuple[str, ...]]]
 UNKNOWN = "<unk>"
@@ -18,11 +19,11 @@ _PROBABILITY = re.compile(rf"{_FRACTION.pattern}|[01]", re.IGNORECASE)
 
 # Each ARPAbet phone with the symbols that IPA phone sets, such as the Montreal Forced Aligner's, use for it.
 _IPA = {
-    "AA": "ɑ ɑː ɒ", "AE": "æ a", "AH0": "ə", "AH": "ɐ ʌ ə", "AO": "ɔ ɒː ɒ ɑ", "AW": "aw aʊ", "AY": "aj aɪ",
+    "AA": "ɑ ɑː ɒ", "AE": "æ a", "AH0": "ə", "AH": "ɐ ʌ ə", "AO": "ɔ ɒ ɒː ɑ", "AW": "aw aʊ", "AY": "aj aɪ",
     "B": "b", "CH": "tʃ", "D": "d", "DH": "ð", "EH": "ɛ e", "ER0": "ɚ", "ER": "ɝ ɜː ɚ", "EY": "ej eɪ", "F": "f",
-    "G": "ɡ g", "HH": "h", "IH": "ɪ", "IY": "iː i", "JH": "dʒ", "K": "k", "L": "l", "M": "m", "N": "n", "NG": "ŋ",
-    "OW": "ow oʊ əw", "OY": "ɔj ɔɪ", "P": "p", "R": "ɹ r", "S": "s", "SH": "ʃ", "T": "t", "TH": "θ", "UH": "ʊ",
-    "UW": "ʉː ʉ uː u", "V": "v", "W": "w", "Y": "j", "Z": "z", "ZH": "ʒ",
+    "G": "ɡ g", "HH": "h", "IH": "ɪ", "IY0": "i", "IY": "iː i", "JH": "dʒ", "K": "k", "L": "l", "M": "m", "N": "n",
+    "NG": "ŋ", "OW": "ow oʊ əw", "OY": "ɔj ɔɪ", "P": "p", "R": "ɹ r", "S": "s", "SH": "ʃ", "T": "t", "TH": "θ",
+    "UH": "ʊ", "UW": "ʉː ʉ uː u", "V": "v", "W": "w", "Y": "j", "Z": "z", "ZH": "ʒ",
 }  # fmt: skip
 
 
@@ -136,7 +137,10 @@ def without_stress(lexicon: Lexicon) -> Lexicon:
 
 
 def fit_to_phones(lexicon: Lexicon, inventory: Iterable[str], phone_map: Mapping[str, str]) -> Lexicon:
-    """The lexicon in a model's phones: by `phone_map`, else whatever the case, stress marks or alphabet."""
+    """The lexicon in a model's phones: by `phone_map`, else whatever the case, stress marks or alphabet.
+
+    Where the model has allophones, a pronunciation with them follows the plain ones.
+    """
     known = set(inventory)
     folded = {phone.lower(): phone for phone in sorted(known)}
     is_ipa = len(known & set("ɪɛəʃŋð")) >= 3
@@ -157,4 +161,11 @@ def fit_to_phones(lexicon: Lexicon, inventory: Iterable[str], phone_map: Mapping
             f"the audio model lacks the phones {some(missing, 50)}. Give a --lexicon in its phones, or a "
             f"--phone-map with lines such as '{missing[0]} MODEL-PHONE'. It has: {some(sorted(known), 100)}"
         )
-    return respelled(lexicon, spelling)
+    fitted = respelled(lexicon, spelling)
+    if is_ipa and is_arpabet(lexicon):
+        for word, variants in lexicon.items():
+            for phones in variants:
+                stressed = [phone.endswith(("1", "2")) for phone in phones for _ in spelling[phone]]
+                plain = [new for phone in phones for new in spelling[phone]]
+                _add(fitted, word, with_allophones(plain, stressed, known))
+    return fitted

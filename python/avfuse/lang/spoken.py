@@ -1,5 +1,6 @@
 """From text as people type it to the words that were said: the one place where transcripts are normalised."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -88,7 +89,8 @@ def _unlisted(token: str, vocabulary: Vocabulary) -> list[str]:
 def spoken_words(transcript: str, vocabulary: Vocabulary | None = None) -> tuple[str, ...]:
     """The words of a transcript, in lower case, without punctuation, labels or events, and with numbers in words."""
     vocabulary = vocabulary or Vocabulary()
-    text = " ".join(words_of(transcript.translate(_FOLDED)))
+    unescaped = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), transcript)  # as subtitles leave them
+    text = " ".join(words_of(unescaped.translate(_FOLDED)))
     if labelled := _LRS.fullmatch(text):
         text = labelled[1]
     tokens = _TOKEN.findall(_PAUSE.sub(" ", _SPHINX_ID.sub("", text)))

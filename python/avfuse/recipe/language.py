@@ -9,9 +9,11 @@ from avfuse.errors import AvfuseError, some
 from avfuse.io.text import read_table, write_table
 from avfuse.jobs.work import Work, say
 from avfuse.kaldi.datadir import Utterance
+from avfuse.lang.g2p import guess
 from avfuse.lang.grammar import Grammar
 from avfuse.lang.lang import PhoneSet, bare, make_lang, new_phone_set
 from avfuse.lang.lexicon import (
+    UNKNOWN,
     Lexicon,
     fit_to_phones,
     is_arpabet,
@@ -19,6 +21,7 @@ from avfuse.lang.lexicon import (
     phones_in,
     read_user_lexicon,
     without_stress,
+    write_lexicon,
 )
 from avfuse.recipe.settings import Settings
 from avfuse.scoring.scores import spell
@@ -28,9 +31,10 @@ def _counts(utterances: Iterable[Utterance]) -> Counter[str]:
     return Counter(word for utterance in utterances for word in utterance.words)
 
 
-def _make_lang(folder: Path, lexicon: Lexicon, phones: PhoneSet, unknown: dict[str, int]) -> None:
+def _make_lang(folder: Path, lexicon: Lexicon, phones: PhoneSet, unknown: dict[str, int], guessed: Lexicon) -> None:
     make_lang(folder, lexicon, phones)
     write_table(folder / "oov.txt", unknown)
+    write_lexicon(folder / "guessed.txt", guessed)
 
 
 class Language:
@@ -45,19 +49,24 @@ class Language:
         own = read_user_lexicon(settings.lexicon) if settings.lexicon else corpus.lexicon
         if settings.lexicon and is_arpabet(own):
             own = corpus.lexicon | own
-        self._stressed = dict(sorted(look_up(self._vocabulary | self._external.keys(), own).items()))
+        wanted = self._vocabulary | self._external.keys()
+        listed = look_up(wanted, own)
+        unknown = sum(count for word, count in self._said.items() if word not in listed)
+        if 2 * unknown >= max(self._said.total(), 1):
+            examples = some(sorted(self._said.keys() - listed.keys()))
+            raise AvfuseError(f"most words have no pronunciation ({examples}); give a --lexicon")
+        self._guessed = guess(wanted - listed.keys(), own)
+        if self._guessed:
+            say(f"  guessed the pronunciation of {some(self._guessed, 5)}: see guessed.txt in data/lang")
+        self._stressed = dict(sorted((listed | self._guessed).items()))
         self._corpus = {word: variants for word, variants in self._stressed.items() if word in self._vocabulary}
         self.lexicon = without_stress(self._corpus)  # for our own models, and for scoring phones
         if unspelled := sorted({word for slot in fixed for word in slot} - self.lexicon.keys()):
             raise AvfuseError(f"the lexicon lacks these words of the grammar: {some(unspelled, 60)}")
-        unknown = sum(count for word, count in self._said.items() if word not in self.lexicon)
-        if 2 * unknown >= max(self._said.total(), 1):
-            examples = some(sorted(self._said.keys() - self.lexicon.keys()))
-            raise AvfuseError(f"most words have no pronunciation ({examples}); give a --lexicon")
 
     def _lang(self, name: str, lexicon: Lexicon, phones: PhoneSet, said: Counter[str]) -> Path:
-        unknown = {word: count for word, count in said.most_common() if word not in lexicon}
-        folder = self._work.step(f"data/{name}", _make_lang, lexicon, phones, unknown)
+        unknown = {word: said[word] for word in sorted((self._vocabulary | said.keys()) - lexicon.keys() - {UNKNOWN})}
+        folder = self._work.step(f"data/{name}", _make_lang, lexicon, phones, unknown, self._guessed)
         if unknown:
             say(
                 f"  {len(unknown)} words ({sum(unknown.values())} tokens) have no pronunciation, "

@@ -11,7 +11,8 @@ from avfuse.kaldi import programs
 from avfuse.lang.graph import tree_info
 from avfuse.lang.lang import PhoneSet
 from avfuse.models.importers.htk import definition_files, import_htk
-from avfuse.models.importers.kaldi import import_kaldi, nearby_folders
+from avfuse.models.importers.kaldi import import_kaldi, inherited_alignment_models
+from avfuse.models.importers.kaldi_features import nearby_folders
 from avfuse.models.importers.mfa import import_mfa, unpack
 from avfuse.models.importers.model import Imported
 from avfuse.models.mdl import read_transitions
@@ -22,6 +23,8 @@ def _recognise(folder: Path, source: Path) -> Imported:
     if source.is_file() and (source.suffix == ".zip" or zipfile.is_zipfile(source)):
         with programs.scratch() as unpacked:
             return _recognise(folder, unpack(source, unpacked))
+    if (source / "acoustic" / "final.mdl").exists():  # MFA 3.4 keeps a dictionary beside the model
+        source = source / "acoustic"
     if (source / "meta.json").exists() or (source / "meta.yaml").exists():
         return import_mfa(folder, source)
     if source.suffix == ".mdl" or (source / "final.mdl").exists():
@@ -37,7 +40,8 @@ def model_files(source: Path) -> list[Path]:
     """The files outside `source` that an import may read, so that a change to one is noticed."""
     home = source if source.is_dir() else source.parent
     beside = [] if source.is_dir() or source.suffix == ".zip" else [path for path in home.iterdir() if path.is_file()]
-    return sorted(beside) + [folder for folder in nearby_folders(home)[1:] if folder.is_dir()]
+    folders = [folder for folder in nearby_folders(home)[1:] if folder.is_dir()]
+    return sorted(beside) + folders + inherited_alignment_models(home)
 
 
 def import_model(folder: Path, source: Path, _depends_on: Sequence[Path] = ()) -> None:

@@ -1,21 +1,26 @@
 """Montreal Forced Aligner acoustic models, as a zip archive or unpacked."""
 
+import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import yaml
 
+from avfuse.audio.frontend import FrontEnd
 from avfuse.errors import AvfuseError
 from avfuse.io.objects import read_matrix
 from avfuse.io.text import read_json, read_text
 from avfuse.lang.lang import POSITIONS, read_symbols
-from avfuse.models.importers.kaldi import copy_gmm, kaldi_front_end
-from avfuse.models.importers.model import Imported, copy_file, phone_set
+from avfuse.models.importers.kaldi import copy_gmm, gmm_dimension
+from avfuse.models.importers.kaldi_features import kaldi_front_end
+from avfuse.models.importers.model import Imported, check_dimension, copy_file, fits, phone_set, static_dimension
 from avfuse.models.mdl import read_transitions
 from avfuse.models.views import View
 
 MAX_UNPACKED = 2 << 30
+_LAST_EARLY_PITCH = (2, 0, 6)
 _MFCC_OPTIONS = {
     "use_energy": "use-energy", "frame_shift": "frame-shift", "frame_length": "frame-length",
     "snip_edges": "snip-edges", "low_frequency": "low-freq", "high_frequency": "high-freq",
@@ -67,27 +72,41 @@ def _symbols(source: Path, meta: dict[str, Any]) -> dict[str, int]:
     )
 
 
+def _with_pitch(front: FrontEnd, features: dict[str, str], is_early: bool, delta: bool) -> FrontEnd:
+    """Early versions always added voicing, and normalised pitch with the cepstra. Later ones append it afterwards."""
+    relative = features.get("normalize_pitch") != "false"
+    added = {
+        "add-pov-feature": features.get("use_voicing", str(is_early).lower()) == "true",
+        "add-normalized-log-pitch": relative,
+        "add-delta-pitch": delta,
+        "add-raw-log-pitch": not relative,
+    }
+    pitch = {name.replace("_", "-"): features[name] for name in _PITCH_OPTIONS if name in features}
+    pitch |= {name: str(wanted).lower() for name, wanted in added.items()}
+    return replace(front, pitch=pitch, unnormalised=0 if is_early else sum(added.values()))
+
+
 def import_mfa(folder: Path, source: Path) -> Imported:
     meta = _meta(source)
     stated = meta.get("features")
     features = {k: str(v).lower() for k, v in stated.items()} if isinstance(stated, dict) else {}
     options = {"use-energy": "false", "low-freq": "20", "high-freq": "7800"}
     options |= {option: features[name] for name, option in _MFCC_OPTIONS.items() if name in features}
-    pitch = None
-    if "true" in (features.get("use_pitch"), features.get("pitch")):
-        pitch = {name.replace("_", "-"): features[name] for name in _PITCH_OPTIONS if name in features}
-        pitch |= {
-            "add-pov-feature": features.get("use_voicing", "true"),
-            "add-delta-pitch": features.get("use_delta_pitch", "false"),
-        }
-    front = kaldi_front_end("mfcc", options, "none" if features.get("uses_cmvn") == "false" else "mean", pitch)
+    front = kaldi_front_end("mfcc", options, "none" if features.get("uses_cmvn") == "false" else "mean")
     view = View(deltas=2)
     if (source / "lda.mat").exists():  # whatever the flags say
         contexts = (features.get(f"splice_{side}_context", "") for side in ("left", "right"))
         left, right = (int(context) if context.isdigit() else 3 for context in contexts)
         view = View(left=left, right=right, transform=read_matrix(source / "lda.mat"))
+    dimension = gmm_dimension(source / "final.mdl")
+    if "true" in (features.get("use_pitch"), features.get("pitch")):
+        is_early = tuple(map(int, re.findall(r"\d+", str(meta.get("version", "")))[:3])) <= _LAST_EARLY_PITCH
+        front = _with_pitch(front, features, is_early, delta=features.get("use_delta_pitch") == "true")
+        if "use_delta_pitch" not in features and not fits(static_dimension(front), view, dimension):
+            front = _with_pitch(front, features, is_early, delta=True)  # the aligner does not write that key
+    check_dimension(front, view, dimension)
     copy_file(source / "tree", folder / "tree")
-    copy_gmm(folder, source / "final.mdl", front, view)
+    copy_gmm(folder, source / "final.mdl", source / "final.alimdl")
     return Imported(
         phone_set(_symbols(source, meta), meta.get("optional_silence_phone"), meta.get("oov_phone")), front, view
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from avfuse.audio.frontend import FrontEnd, analyse
+from avfuse.audio.frontend import FrontEnd, Sound, analyse
 from avfuse.errors import AvfuseError
 from avfuse.lang.lang import PhoneSet, bare
 from avfuse.models.streams import GMM
@@ -43,14 +43,26 @@ def phone_set(symbols: dict[str, int], silence: str | None = None, garbage: str 
     return PhoneSet(ids, {silence: 0.5}, names.get((garbage or "spn").lower(), silence))
 
 
-def feature_dimension(front: FrontEnd, view: View) -> int:
-    """Found by running the whole pipeline on a second of noise, which also shows up a bad option."""
+def static_dimension(front: FrontEnd) -> int:
+    """Found by running the front end on a second of noise, which also shows up a bad option."""
     (sound,) = analyse(front, [np.random.default_rng(0).standard_normal(front.rate, np.float32)])
-    return int(view(Observation("", front.times(len(sound.features)), sound)).shape[1])
+    return int(sound.features.shape[1])
+
+
+def _viewed(statics: int, view: View) -> int:
+    return int(view(Observation("", np.zeros(1), Sound(np.zeros((1, statics)), np.zeros(1)))).shape[1])
+
+
+def fits(statics: int, view: View, expected: int) -> bool:
+    """Whether `view` makes features of the `expected` dimension from this many static ones."""
+    try:
+        return _viewed(statics, view) == expected
+    except AvfuseError:  # its transform takes another number
+        return False
 
 
 def check_dimension(front: FrontEnd, view: View, expected: int) -> None:
-    if (found := feature_dimension(front, view)) != expected:
+    if (found := _viewed(static_dimension(front), view)) != expected:
         raise AvfuseError(
             f"the model takes features of dimension {expected}, but its {front.kind} pipeline gives {found}; "
             "put the feature configuration that it was trained with beside it"
