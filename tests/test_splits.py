@@ -129,7 +129,7 @@ def test_overlapping_segments_stay_on_one_side(tmp_path):
 
 
 def test_data_directories_are_normalised_and_empty_transcripts_listed(tmp_path):
-    texts = {"one": "<s> A T-shirt, 2 hats. </s>", "two": "Well-known (two)", "none": "[noise]"}
+    texts = {"one": "<s> A T-shirt, 2 hats. </s>", "two": "Well-known (Two)", "none": "[noise]"}
     for name in ("train", "dev", "test"):
         data_directory(tmp_path / name, {f"{name}-{key}": text for key, text in texts.items()})
     vocabulary, said = Vocabulary.of(["t-shirt"]), [("a", "t-shirt", "two", "hats"), ("well", "known")]

@@ -59,7 +59,7 @@ def shuffled(utterances: Sequence[Utterance]) -> list[Utterance]:
 def _transcript(utterance: Utterance) -> str:
     """Without the utterance's own name, which Sphinx puts last in brackets."""
     words = utterance.words
-    if words and words[-1].startswith("(") and f"-{utterance.key})".lower().endswith("-" + words[-1][1:]):
+    if words and words[-1].startswith("(") and f"-{utterance.key})".lower().endswith("-" + words[-1][1:].lower()):
         words = words[:-1]
     return " ".join(words)
 
