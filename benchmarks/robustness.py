@@ -31,6 +31,7 @@ RATE = 16000
 PAIRS = [
     *((sound, "clean") for sound in ("clean", "voice 0 dB", "chords -5 dB", "knocks -5 dB", "burst -10 dB")),
     *((sound, video) for video in ("blurred", "frozen", "covered") for sound in ("clean", "noise 5 dB")),
+    *(("noise 5 dB", video) for video in ("mirrored", "side-lit", "late", "backwards")),
     ("quiet", "MPEG-1"),
 ]
 
@@ -75,6 +76,14 @@ def _sound(kind: str, samples: Array, key: str, noise: Path, voice: Path) -> Arr
 def _pictures(kind: str, video: Path) -> list[Array]:
     frames = list(read_frames(video))
     images = [frame.image.copy() for frame in frames]
+    if kind == "mirrored":
+        return [cv2.flip(image, 1) for image in images]
+    if kind == "side-lit":
+        return [(image * np.linspace(0.05, 0.7, image.shape[1])).astype(np.uint8) for image in images]
+    if kind == "late":  # by 0.2 s
+        return [images[max(number - 5, 0)] for number in range(len(images))]
+    if kind == "backwards":  # lips that move well, and say something else
+        return images[::-1]
     mouth = next(each for each in Tracker().track(frames) if each.confidence)
     if kind == "blurred":
         return [cv2.GaussianBlur(image, (0, 0), mouth.width / 14) for image in images]

@@ -3,9 +3,12 @@
 import numpy as np
 
 from avfuse.arrays import Array, moving_average, resample
+from avfuse.fusion.agreement import Agreement, frame_shift, heard_levels
 from avfuse.models.views import Observation, splice
 
 _RADII = (0.02, 0.15, 1.0)  # seconds over which each cue is averaged
+_WORD = 10  # blocks on either side, for the agreement nearby
+_STRIDE = 2  # the scores of every other frame are enough
 _TEMPERATURE = 0.3  # flattens likelihoods, whose posteriors would otherwise all be near 0 or 1
 
 
@@ -21,8 +24,7 @@ def _score_cues(likes: Array) -> tuple[list[Array], Array]:
 
 def _sound_cues(observation: Observation, shift: float) -> list[Array]:
     """The level, and its floor and peak nearby, whose difference estimates the SNR."""
-    levels, heard = observation.levels, observation.heard
-    levels = np.where(heard, levels, np.median(levels[heard]) if heard.any() else 0)
+    levels = heard_levels(observation)
     smooth, reach = moving_average(levels, 1), round(0.25 / shift)
     around = splice(smooth, reach, reach)
     return [levels, around.min(axis=1), around.max(axis=1)]
@@ -41,10 +43,21 @@ def _lip_cues(observation: Observation) -> list[Array]:
     ]
 
 
-def reliability_cues(observation: Observation, audio: Array, video: Array) -> Array:
-    """(frames, cues), from the utterance and its two (frames, pdfs) log-likelihood matrices."""
-    shift = float(observation.times[1] - observation.times[0]) if len(audio) > 1 else 0.01
-    (by_ear, ear), (by_eye, eye) = _score_cues(audio), _score_cues(video)
-    agreement = np.log(np.einsum("tp,tp->t", ear, eye) + 1e-6)
-    cues = np.column_stack([*by_ear, *by_eye, agreement, *_sound_cues(observation, shift), *_lip_cues(observation)])
-    return np.hstack([moving_average(cues, round(radius / shift)) for radius in _RADII])
+def _agreement_cues(measures: Array) -> Array:
+    """The correlation and the sound's clearness, stretched near 0, where they decide the most."""
+    correlation, _, contrast, swing = measures.T
+    return np.column_stack([np.tanh(correlation / 0.15), np.log(contrast + 0.02), np.log(swing + 1)])
+
+
+def reliability_cues(observation: Observation, audio: Array, video: Array, agreement: Agreement) -> Array:
+    """(frames, cues), from the utterance and its two (frames, pdfs) log-likelihood matrices.
+
+    A gate reads as many of the first columns as it was trained on, so new cues go last.
+    """
+    shift = frame_shift(observation)
+    (by_ear, ear), (by_eye, eye) = _score_cues(audio[::_STRIDE]), _score_cues(video[::_STRIDE])
+    overlap = np.log(np.einsum("tp,tp->t", ear, eye) + 1e-6)
+    scored = np.column_stack([*by_ear, *by_eye, overlap]).repeat(_STRIDE, axis=0)[: len(audio)]
+    cues = np.column_stack([scored, *_sound_cues(observation, shift), *_lip_cues(observation)])
+    averages = [moving_average(cues, round(radius / shift)) for radius in _RADII]
+    return np.hstack([*averages, _agreement_cues(agreement.measures(_WORD)), _agreement_cues(agreement.measures())])

@@ -32,8 +32,9 @@ class Gate:
         return inputs, units, units @ self.output
 
     def __call__(self, cues: Array) -> Array:
-        """(items, cues) to (items, streams), never negative."""
-        return np.asarray(np.logaddexp(0, self._forward(cues)[2]) * self.scales, np.float32)
+        """(items, cues) to (items, streams), never negative. Cues that came after the gate's time are left out."""
+        known = cues[:, : self.standard.shape[1]]
+        return np.asarray(np.logaddexp(0, self._forward(known)[2]) * self.scales, np.float32)
 
     def save(self, path: Path) -> None:
         write_ark(path, [(field.name, getattr(self, field.name)) for field in fields(self)])

@@ -25,11 +25,10 @@ from avfuse.recipe.settings import Settings
 from avfuse.report.results import Result, SweepPoint
 from avfuse.scoring.lattices import Scales
 from avfuse.training.alignments import align
-from avfuse.training.weights import learn_weights
+from avfuse.training.weights import BLIND_AUDIO_WEIGHT, learn_weights
 
 K = TypeVar("K", bound=Hashable)
 Rows = Iterable[Mapping[str, Any]]
-_BALANCES = (0.4, 0.5)  # audio weights tried on top of the blind ones
 _SHARES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0)  # of the streams that a classifier joins
 
 
@@ -158,9 +157,7 @@ class Evaluator:
             stressed = self.prepared(entry, "tune", self._data.stressed(entry.front))
             stressed += [source for source in sources[1:] if len(stressed) < 3]  # ready archives exist only for these
             gate = self._step(f"{place}/gate", learn_weights, entry.system, entry.search.graph, stressed, alignments)
-            entry = replace(entry, system=replace(entry.system, gate=gate))
-            rows = self._sweep(f"{place}/sweep_tune", entry, stressed, _BALANCES)
-            return replace(entry, overall_weight=self._best_weight(rows))
+            return replace(entry, system=replace(entry.system, gate=gate), overall_weight=BLIND_AUDIO_WEIGHT)
         rows = self._sweep(f"{place}/sweep_tune", entry, sources, self._settings.weights)
         self._note(entry, "tune", rows)
         weights = {

@@ -27,6 +27,26 @@ def recode(crops: Array, random: np.random.Generator) -> Array:
     return np.asarray(np.rint(softened).clip(0, 255), np.uint8)
 
 
+def disguise(crops: Array, random: np.random.Generator) -> Array:
+    """The clip as a face that the lip reader does not know: bent, moved, perhaps mirrored, and lit anew."""
+    height, width = crops.shape[1:]
+    strength = random.uniform(0.3, 1)
+
+    def field(deviation: float) -> Array:
+        knots = (random.normal(0, 1, (3, 4)) + random.normal(0, 0.7)) * deviation * strength
+        return cv2.resize(knots.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+
+    rows, columns = np.indices((height, width), np.float32)
+    if random.random() < 0.5:
+        columns = width - 1 - columns
+    rows, columns = rows + field(0.11 * width), columns + field(0.11 * width)
+    bent = np.array([cv2.remap(crop, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for crop in crops])
+    lit = (bent / np.float32(255)) ** np.exp(field(0.3))
+    # Moving parts are measured against the face's contrast, and that differs widely between faces.
+    moved = lit + (lit - lit.mean(axis=0)) * random.uniform(-0.2, 1.5)
+    return np.asarray(np.rint(255 * moved).clip(0, 255), np.uint8)
+
+
 def _obstruct(crops: Array, random: np.random.Generator) -> Array:
     """A hand or a microphone before the mouth. It does not move with the face, so its edge looks like movement."""
     count, height, width = crops.shape
