@@ -23,7 +23,8 @@ from avfuse.audio.noise import Condition, Noise, degrade
 from avfuse.io.encode import write_video
 from avfuse.io.media import change_rate, read_frames, read_sound
 from avfuse.kaldi.datadir import Utterance, read_data
-from avfuse.recogniser.recogniser import Recogniser, Streams
+from avfuse.recogniser.reader import Streams
+from avfuse.recogniser.recogniser import Recogniser
 from avfuse.scoring.words import word_error_rate
 from avfuse.vision.tracker import Tracker
 

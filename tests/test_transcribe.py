@@ -146,7 +146,7 @@ def test_a_bad_file_does_not_stop_the_others(model, clip, tmp_path):
     (tmp_path / "junk.mp4").write_text("junk")
     empty = write_clip(tmp_path / "empty.mp4", [BLANK] * 9, None)
     result = avfuse("transcribe", model, tmp_path / "junk.mp4", clip, empty, tmp_path / "absent.mp4", fails=True)
-    assert result.stdout == f"x 2 {TEXT}\n"
+    assert result.stdout == f"x%202 {TEXT}\n"
     assert [
         name in result.stderr for name in ("junk.mp4: not a readable", "no sound and no face", "absent.mp4: No such")
     ] == [True] * 3

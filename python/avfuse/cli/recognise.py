@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,64 +14,88 @@ from avfuse.errors import AvfuseError, describe, some
 if TYPE_CHECKING:
     from avfuse.recogniser.transcript import Transcript
 
+Recognise = Callable[[Any, Path, Any], "Transcript"]  # from a recogniser, a file and its visual features
 _FORMATS = ("text", "json", "ctm", "phone-ctm", "srt", "textgrid")
+
+
+def _result_path(options: argparse.Namespace, file: Path) -> Path:
+    from avfuse.recogniser.formats import FORMATS
+
+    return Path(options.output_dir, file.stem + FORMATS[options.format][0])
 
 
 def _check(options: argparse.Namespace) -> None:
     """Refuse what would overwrite one result with another, or an input with a result."""
+    from avfuse.io.outputs import check_outputs
+
     files: Sequence[Path] = options.files
     if len(files) > 1 and options.format in ("srt", "textgrid") and not options.output_dir:
         raise AvfuseError(f"--format {options.format} with several files needs --output-dir")
-    if options.render and (len(files) > 1 or options.render.resolve() == files[0].resolve()):
-        raise AvfuseError("--render takes one input file, and needs another name than the input's")
+    if options.render and len(files) > 1:
+        raise AvfuseError("--render takes one input file")
     repeated = [stem for stem, count in Counter(file.stem for file in files).items() if count > 1]
-    if repeated and (options.output_dir or getattr(options, "lattices", None) or options.visual_features):
+    if repeated and (options.output_dir or options.lattices or options.visual_features):
         raise AvfuseError(
             f"several files are called {some(repeated)}, so their results would collide; run them separately"
         )
-    if (
-        options.output_dir
-        and options.format == "text"
-        and options.output_dir.resolve() in {file.parent.resolve() for file in files}
-    ):
+    results = [_result_path(options, file) for file in files if options.output_dir]
+    references = [file.with_suffix(".txt") for file in files if file.name]
+    if {path.resolve() for path in results} & {path.resolve() for path in references}:
         raise AvfuseError(
             "--output-dir is the clips' own folder, where CLIP.txt is the reference transcript; choose another"
         )
+    check_outputs(
+        [*results, options.render, options.lattices], [*files, *references, options.model, options.visual_features]
+    )
 
 
-def _each(
-    options: argparse.Namespace, recognise: "Callable[[Any, Path, Any], Transcript]"
-) -> "tuple[list[Transcript], int]":
+def _remarks(transcript: "Transcript", streams: str) -> Iterator[str]:
+    if len(transcript.missing) == (2 if streams == "both" else 1):
+        yield "its sound track is silent"
+    else:
+        yield from (f"found no {name}, so the other stream was used alone" for name in transcript.missing)
+    for each in transcript.unrecognised:
+        outcome = "the words given for it are a guess" if each.kept else "no words are given for it"
+        yield (
+            f"could not recognise {each.start:.1f} s to {each.end:.1f} s, which may be speech outside the model's "
+            f"grammar or vocabulary, or too unclear; {outcome}"
+        )
+
+
+def _each(options: argparse.Namespace, recognise: Recognise) -> "tuple[list[Transcript], int]":
     """A file that fails is reported, and the others go on."""
     from avfuse.io.tables import index_table, read_location
-    from avfuse.io.text import as_key, write_text
+    from avfuse.io.text import as_key
     from avfuse.recogniser.formats import FORMATS
+    from avfuse.recogniser.results import ResultFolder
 
     _check(options)
-    recogniser, (suffix, write) = load(options.model), FORMATS[options.format]
+    recogniser, write = load(options.model), FORMATS[options.format][1]
     if recogniser.model.use.synthetic:
         print("avfuse: this model was trained on the synthetic demo, and does not recognise people", file=sys.stderr)
     features = index_table(options.visual_features) if options.visual_features else {}
+    folder = ResultFolder(options.output_dir) if options.output_dir else None
     kept, failures = [], 0
     for file in options.files:
         try:
             place = features.get(as_key(file.stem))
             transcript = recognise(recogniser, file, read_location(place) if place else None)
+            if folder:
+                folder.write(_result_path(options, file), write(transcript))
         except (AvfuseError, OSError) as error:
             print(f"avfuse: {describe(error)}", file=sys.stderr)
             failures += 1
             continue
-        for name in transcript.missing:
-            print(f"avfuse: {file}: found no {name}, so the other stream was used alone", file=sys.stderr)
-        if options.output_dir:
-            write_text(options.output_dir / (file.stem + suffix), write(transcript))
-        else:
+        for remark in _remarks(transcript, options.streams):
+            print(f"avfuse: {file}: {remark}", file=sys.stderr)
+        if not folder:
             print(write(transcript), end="", flush=True)
         if options.render:
             from avfuse.recogniser.render import render
 
             render(file, transcript, options.render)
-        kept += [transcript] * bool(getattr(options, "lattices", None))
+        if options.lattices:
+            kept.append(transcript)
     return kept, failures
 
 
@@ -125,3 +149,4 @@ def register(commands: Commands) -> None:
     )
     parser = _shared(add_command(commands, "align", align), "ctm")
     parser.add_argument("--text", help="the transcript")
+    parser.set_defaults(lattices=None)

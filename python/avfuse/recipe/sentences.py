@@ -9,7 +9,7 @@ from avfuse.data.source import read_sounds
 from avfuse.errors import AvfuseError, some
 from avfuse.fusion.system import System, alone
 from avfuse.io.media import probe
-from avfuse.io.text import read_lines, read_table
+from avfuse.io.text import read_json, read_lines, read_table
 from avfuse.jobs.work import Work, say
 from avfuse.lang.lang import Lang
 from avfuse.models.importers import import_model, model_files, phones_of
@@ -22,6 +22,8 @@ from avfuse.recipe.language import Language
 from avfuse.recipe.settings import Settings
 from avfuse.recipe.stages import SENTENCE_STAGES
 from avfuse.recipe.training import Trainer, single_stream
+from avfuse.recogniser.calibrate import calibrate
+from avfuse.recogniser.confidence import calibrations_in
 from avfuse.recogniser.folder import Model, Use, save_model
 from avfuse.report.results import Outcome
 
@@ -58,7 +60,10 @@ def _export(
     visual_rate = settings.visual_rate if settings.visual_features else 0.0
     use = Use(entry.name, entry.overall_weight, frames * data.fronts[entry.front].shift, slots, visual_rate, synthetic)
     looped = evaluator.graph(entry.system, looped=True) if slots else search.graph
-    work.step("model", save_model, Model(entry.system, search, looped, data.finder, use), source.sound)
+    tune = data.evaluation("tune", entry.front)
+    fitted = work.step(f"exp/{entry.name}/calibration", calibrate, entry.system, search, entry.overall_weight, tune)
+    calibrations = calibrations_in(read_json(fitted / "calibration.json"))
+    work.step("model", save_model, Model(entry.system, search, looped, data.finder, use, calibrations), source.sound)
 
 
 def run_sentences(work: Work, corpus_name: str, settings: Settings) -> Outcome:

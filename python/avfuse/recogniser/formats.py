@@ -1,30 +1,28 @@
 """Transcripts as text, JSON, CTM, SRT and Praat TextGrid."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
-from avfuse.io.text import as_key
+from avfuse.io.text import as_key, read_text
+from avfuse.kaldi import programs
 from avfuse.recogniser.transcript import Phone, Transcript, Word
 
 _CAPTION_WORDS = 12
 
 
 def as_text(transcript: Transcript) -> str:
-    return f"{transcript.name} {transcript.text}".rstrip() + "\n"
+    return f"{as_key(transcript.name)} {transcript.text}".rstrip() + "\n"
 
 
 def as_json(transcript: Transcript) -> str:
     """One line, so that several files give JSON Lines."""
     fields = {name: getattr(transcript, name) for name in ("name", "duration", "text", "missing")}
-    words = [asdict(word) for word in transcript.words]
-    segments = [[segment.start, segment.end] for segment in transcript.segments]
-    return (
-        json.dumps(
-            fields | {"words": words, "segments": segments, "audio_weight": transcript.audio_weight}, ensure_ascii=False
-        )
-        + "\n"
-    )
+    fields["words"] = [asdict(word) for word in transcript.words]
+    fields["segments"] = [[segment.start, segment.end] for segment in transcript.segments]
+    fields["unrecognised"] = [asdict(each) for each in transcript.unrecognised]
+    fields["audio_weight"] = transcript.audio_weight
+    return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
 def _ctm(name: str, items: Sequence[Word | Phone]) -> str:
@@ -46,48 +44,30 @@ def as_srt(transcript: Transcript) -> str:
     )
 
 
-def _intervals(items: Sequence[Word | Phone], duration: float) -> Iterator[tuple[float, float, str]]:
-    """Praat wants a tier without gaps."""
-    time = 0.0
-    for item in items:
-        if item.start > time:
-            yield time, item.start, ""
-        yield max(time, item.start), item.end, item.text.replace('"', '""')
-        time = item.end
-    if duration > time:
-        yield time, duration, ""
-
-
 def as_textgrid(transcript: Transcript) -> str:
+    from praatio import textgrid
+
     duration = max([transcript.duration, *(word.end for word in transcript.words)])
-    extent = ["xmin = 0", f"xmax = {duration}"]
-    lines = [
-        'File type = "ooTextFile"',
-        'Object class = "TextGrid"',
-        "",
-        *extent,
-        "tiers? <exists>",
-        "size = 2",
-        "item []:",
-    ]
     tiers: dict[str, Sequence[Word | Phone]] = {"words": transcript.words, "phones": transcript.phones}
-    for tier, (name, items) in enumerate(tiers.items(), 1):
-        intervals = list(_intervals(items, duration))
-        header = ['class = "IntervalTier"', f'name = "{name}"', *extent, f"intervals: size = {len(intervals)}"]
-        lines += [f"    item [{tier}]:", *(f"        {line}" for line in header)]
-        for number, (start, end, text) in enumerate(intervals, 1):
-            lines.append(f"        intervals [{number}]:")
-            lines += [f"            {line}" for line in (f"xmin = {start}", f"xmax = {end}", f'text = "{text}"')]
-    return "\n".join(lines) + "\n"
+    grid = textgrid.Textgrid(0, duration)
+    for name, items in tiers.items():
+        grid.addTier(textgrid.IntervalTier(name, [(x.start, x.end, x.text) for x in items], 0, duration))
+    with programs.scratch() as folder:
+        grid.save(str(folder / "grid"), "long_textgrid", includeBlankSpaces=True)
+        return read_text(folder / "grid")
 
 
 def keyed_lattices(transcripts: Sequence[Transcript]) -> dict[str, bytes]:
     """By file stem; the segments of a split recording add their start and end in hundredths of a second."""
-    return {
-        as_key(each.name) + f"-{round(100 * s.start):07}-{round(100 * s.end):07}" * (len(each.segments) > 1): s.lattice
-        for each in transcripts
-        for s in each.segments
-    }
+    found = {}
+    for transcript in transcripts:
+        for segment in transcript.segments:
+            key = as_key(transcript.name)
+            if len(transcript.segments) > 1:
+                key += f"-{round(100 * segment.start):07}-{round(100 * segment.end):07}"
+            if segment.lattice:
+                found[key] = segment.lattice
+    return found
 
 
 # Each format's file suffix and its writer.

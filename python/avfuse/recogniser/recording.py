@@ -23,6 +23,11 @@ class Recording:
         self._filmed = float(features.times[-1]) if features else 0.0
         self.boxes: list[tuple[float, complex, float]] = []  # time, centre and width of every mouth seen so far
 
+    @property
+    def has_sound(self) -> bool:
+        """Whether any samples have been read, be they all zero."""
+        return bool(self._first_sample or len(self._samples))
+
     def read_until(self, seconds: float) -> float:
         """Read that far, and return how far the recording goes, up to that."""
         rate, blocks = self._front.rate, [self._samples]

@@ -16,7 +16,7 @@ class Word:
     text: str
     start: float
     end: float
-    confidence: float  # that of its least certain phone
+    confidence: float  # the probability that it is right
     phones: tuple[Phone, ...]
 
 
@@ -31,6 +31,16 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class Unrecognised:
+    """A stretch that may hold speech, and that nothing in the model's grammar and vocabulary fits."""
+
+    start: float
+    end: float
+    guess: str  # the words that fit least badly
+    kept: bool  # whether the guess is in the transcript: as it is where noise or a stranger may be to blame
+
+
+@dataclass(frozen=True)
 class Transcript:
     name: str  # the file's stem
     duration: float
@@ -38,6 +48,7 @@ class Transcript:
     missing: tuple[str, ...] = ()  # of "sound" and "face", what was asked for and never found
     audio_weight: tuple[tuple[float, float], ...] = field(default=(), repr=False)  # time, and the audio's share
     mouths: tuple[tuple[float, complex, float], ...] = field(default=(), repr=False)  # time, centre x + iy, crop width
+    unrecognised: tuple[Unrecognised, ...] = ()
 
     @property
     def words(self) -> tuple[Word, ...]:

@@ -1,0 +1,67 @@
+"""Learning from the tune set what a model's posteriors and misfits mean."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from avfuse.arrays import Array
+from avfuse.data.source import Source
+from avfuse.decoding.search import Search
+from avfuse.fusion.fuser import Fuser
+from avfuse.fusion.system import System
+from avfuse.io.text import write_json
+from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.datadir import read_words
+from avfuse.lang.lang import Lang
+from avfuse.models.streams import front_end_of
+from avfuse.models.views import Observation
+from avfuse.recogniser.confidence import Calibration, fit_weights
+from avfuse.recogniser.reader import Reader, Reading, systems_of
+from avfuse.scoring.counts import align_each
+
+_MOST_UTTERANCES = 200  # over all conditions: about a thousand words, for four weights
+_NEARLY_ALL = 0.95
+
+
+def _readings(reader: Reader, search: Search, sources: Sequence[Source]) -> Iterator[tuple[Observation, Reading]]:
+    """Each condition has its turn with an equal share of each shard."""
+    shards = sources[0].shards
+    shards = shards[:: 1 + len(shards) // 8]
+    count = max(1, _MOST_UTTERANCES // len(shards) // len(sources))
+    for shard in shards:
+        observations = []
+        for turn, source in enumerate(sources):
+            stored = source.read(shard, reader.fuser.needs_crops)
+            chosen = np.unique(np.linspace(turn, turn + len(stored), count, endpoint=False).astype(int) % len(stored))
+            observations += [stored[number] for number in chosen]
+        scored = [each for observation in observations for each in reader.score([observation], [0.0])]
+        yield from zip(observations, reader.read(scored, search), strict=True)
+
+
+def fit_calibration(system: System, search: Search, audio_weight: float, sources: Sequence[Source]) -> Calibration:
+    """`sources` are the tune set under its conditions, clean first."""
+    assert sources[0].sound
+    front, text = front_end_of(sources[0].sound), read_words(sources[0].data)
+    reader = Reader(Fuser(system, search.graph), Lang(system.lang), audio_weight, front.shift * front.subsampling)
+    rows: list[Array] = []
+    right, misfits = [], []
+    for observation, reading in _readings(reader, search, sources if system.audio else sources[:1]):
+        (pairs,) = align_each([text[observation.key]], [[word.text for word in reading.words]])
+        right += [said == found for said, found in pairs if found]
+        rows += reading.predictors
+        if reading.words and observation.condition == sources[0].condition:
+            misfits.append(reading.fit.misfit)
+    if not misfits:
+        return Calibration()
+    return Calibration(fit_weights(np.array(rows), np.array(right)), round(float(np.quantile(misfits, _NEARLY_ALL)), 3))
+
+
+def calibrate(folder: Path, system: System, search: Search, audio_weight: float, sources: Sequence[Source]) -> None:
+    """`calibration.json`: a `Calibration` for each choice of streams."""
+    systems = systems_of(system)
+    tasks = [partial(fit_calibration, each, search, audio_weight, sources) for each in systems.values()]
+    fitted = run_tasks(folder, "calibrate", tasks)
+    write_json(folder / "calibration.json", {name: asdict(each) for name, each in zip(systems, fitted, strict=True)})

@@ -1,0 +1,79 @@
+"""A model in use: what transcribing and aligning share, each part made when it is first needed."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from avfuse.decoding.search import Search
+from avfuse.fusion.fuser import Fuser
+from avfuse.lang.lang import Lang
+from avfuse.models.streams import details_of, front_end_of, is_speaker_adapted, views_of
+from avfuse.models.views import Observation
+from avfuse.recogniser.confidence import Calibration
+from avfuse.recogniser.folder import damage_reported, load_model
+from avfuse.recogniser.reader import Reader, Streams, systems_of
+from avfuse.recogniser.slots import Slots, slots_of
+
+
+class Loaded:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        with damage_reported(folder):
+            self.model = load_model(folder)
+            self.front, self.lang = front_end_of(folder), Lang(self.model.system.lang)
+        self.shift = self.front.shift * self.front.subsampling
+        self.loop_scale: float = details_of(self.model.system.hmm).get("loop_scale", 0.1)
+        self._readers: dict[tuple[Streams, bool], Reader] = {}
+
+    def reader(self, streams: Streams, any_words: bool = False) -> Reader:
+        """It scores only the pdfs of the model's graphs, unless it is for `any_words`."""
+        if (streams, any_words) not in self._readers:
+            with damage_reported(self._folder):
+                fuser = Fuser(systems_of(self.model.system)[streams], None if any_words else self.model.loose)
+            self._readers[streams, any_words] = Reader(fuser, self.lang, self.model.use.audio_weight, self.shift)
+        return self._readers[streams, any_words]
+
+    def calibration(self, streams: Streams) -> Calibration:
+        return self.model.calibrations.get(streams, Calibration())
+
+    @cached_property
+    def slots(self) -> Slots:
+        """Empty with an n-gram."""
+        return slots_of(self.model.search.fst, self.lang) if self.model.use.slots else ()
+
+    @cached_property
+    def loose(self) -> Search:
+        """A search that allows silence, several sentences and parts of them. Format 1 has no graph for it."""
+        if self.model.loose:
+            return replace(self.model.search, graph=self.model.loose)
+        from avfuse.lang.grammar import Grammar
+        from avfuse.lang.graph import make_graph
+
+        self._scratch = tempfile.TemporaryDirectory(prefix="avfuse-")
+        graph, grammar = Path(self._scratch.name), Grammar(self.slots)
+        make_graph(graph, self.model.system.hmm, self.lang.folder, grammar, self.loop_scale, looped=True)
+        return replace(self.model.search, graph=graph)
+
+    def adapted(self, observations: Sequence[Observation], streams: Streams) -> Sequence[Observation]:
+        """With their talker's transform from a first pass, if the model is speaker-adapted and they are enough."""
+        hmm = self.model.system.hmm
+        if streams == "video" or not is_speaker_adapted(hmm):
+            return observations
+        from avfuse.decoding.speakers import _LEAST_FRAMES, estimate_fmllr
+
+        if sum(len(each.times) for each in observations) <= _LEAST_FRAMES:
+            return observations
+        reader, (view,) = self.reader("audio"), views_of(hmm)
+        likes = [each.likes for each in reader.score(observations, np.zeros(len(observations)).tolist())]
+        pairs = []
+        for observation, alignment in zip(observations, reader.alignments(likes, self.loose), strict=True):
+            speech = np.flatnonzero(reader.is_speech(alignment))
+            pairs.append((view(observation)[speech], alignment[speech]))
+        if sum(len(alignment) for _, alignment in pairs) <= _LEAST_FRAMES:
+            return observations
+        transform = estimate_fmllr(hmm / "final.mdl", pairs)
+        return [replace(each, fmllr=transform) for each in observations]
