@@ -147,6 +147,16 @@ def test_transcribe_is_the_system_that_was_scored(demo_work, streams, system):
     assert recogniser.model.calibrations[streams].misfit is not None
 
 
+def test_a_speaker_adapted_model_gets_a_second_pass(tmp_path, caplog):
+    copy = shutil.copytree(FORMAT_1, tmp_path / "model")
+    for name in ("hmm", "audio1"):
+        shutil.copy(copy / name / "final.mdl", copy / name / "final.alimdl")
+    path = write_wav(tmp_path / "a.wav", np.concatenate([sentence(seed=seed)[1] for seed in range(10)]))
+    with caplog.at_level("INFO", "avfuse"):
+        assert load(copy).transcribe(path).text.split() == list(WORDS) * 10
+    assert "gmm-est-fmllr" in caplog.text
+
+
 @pytest.mark.parametrize("damage", ["missing", "cut", "changed"])
 def test_every_damaged_file_is_named(model, tmp_path, damage):
     copy = shutil.copytree(model, tmp_path / "model")

@@ -8,7 +8,7 @@ from avfuse.arrays import Array, moving_average
 from avfuse.audio.frontend import Sound
 
 _PHONE, _SYLLABLE = 0.11, 0.15  # seconds
-_SLOW_SHARE = 0.33  # of the features' variance that outlasts a syllable; steady noise has 0.1 to 0.2
+_SLOW_SHARE = 0.2  # of the features' variance that outlasts a syllable; steady noise has 0.12, give or take chance
 _LEAST_RANGE = 0.6  # dB by which a voice moves the level, even in much louder noise
 _BURIED_RANGE = 8.5  # dB: the level moves no more than this where the noise is as loud as the voice
 _MOVING_LEAD = 7.0  # nats a frame by which speech beats silence on lips that speak
@@ -27,7 +27,8 @@ def sound_changes(sound: Sound, shift: float) -> bool:
         return False
     shares = smoothed(cepstra, _SYLLABLE, shift).var(axis=0) / (cepstra.var(axis=0) + 1e-12)
     swing = np.ptp(smoothed(sound.levels[sound.heard], _SYLLABLE, shift))
-    return bool(np.sort(shares)[-3:].mean() > _SLOW_SHARE and swing > _LEAST_RANGE)
+    chance = 0.1 / np.sqrt(len(cepstra) * shift)
+    return bool(np.sort(shares)[-3:].mean() > _SLOW_SHARE + chance and swing > _LEAST_RANGE)
 
 
 def is_buried(sound: Sound, shift: float) -> bool:

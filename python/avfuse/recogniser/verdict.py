@@ -14,7 +14,7 @@ _SCRAP_LIMITS = (2.5, 3.0)  # parts of a fixed grammar's sentences, joined freel
 _LIP_LIMITS = (1.5, 3.5)  # on lips alone, a stranger fits no better than other sentences do
 _HEADROOM = 0.5  # above the misfit of the model's own tune set
 _DOUBTFUL = 0.5  # the highest confidence in a stretch that does not fit
-_SNUG = 3.0  # nats a frame, over any tenth of a second, within which no other graph could do much better
+_SNUG = 4.0  # nats a frame, over any tenth of a second, within which no other graph could do much better
 _DECISIVE = 1.25  # how many times worse a whole sentence must fit, to lose to a broken one amid silence
 _SHORTEST_SPEECH = 0.8  # seconds
 
