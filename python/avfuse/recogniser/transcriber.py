@@ -68,18 +68,21 @@ class Transcriber:
     def _best_readings(self, utterances: Sequence[Scored]) -> list[Reading]:
         """By the graph that was scored. Where a fixed grammar fits badly, its loosened form gets a try."""
         readings = self._reader.read(utterances, self._loaded.model.search)
-        doubted = [n for n, each in enumerate(readings) if self._slots and not is_snug(each, self._loaded.shift)]
+        if not self._slots:
+            return readings
+        unfinished = {n for n, each in enumerate(readings) if len(each.words) < self._slots}
+        doubted = [n for n, each in enumerate(readings) if n in unfinished or not is_snug(each, self._loaded.shift)]
         if doubted:
             others = self._reader.read([utterances[n] for n in doubted], self._loaded.loose)
             for number, other in zip(doubted, others, strict=True):
-                readings[number] = likelier(readings[number], other)
+                readings[number] = other if number in unfinished else likelier(readings[number], other)
         return readings
 
     def _sentences(self, reading: Reading) -> tuple[int, int] | None:
         """How many whole and how many broken sentences of a fixed grammar there are."""
         if not self._slots:
             return None
-        if reading.graph == self._loaded.model.search.graph and len(reading.words) == self._slots:
+        if reading.graph == self._loaded.model.search.graph:
             return 1, 0
         parts = sentences_in([word.text for word in reading.words], self._loaded.slots)
         whole = sum(len(part) == self._slots for part in parts)
