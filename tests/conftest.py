@@ -1,5 +1,7 @@
 """Shared fixtures: the command line, real data where it is present, and one small trained model."""
 
+import gzip
+import io
 import os
 import shlex
 import subprocess
@@ -8,11 +10,13 @@ from pathlib import Path
 
 import pytest
 from avfuse.corpora import demo
+from avfuse.io.tables import read_stream
 from avfuse.kaldi.install import search_path
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-os.environ["PATH"] = search_path()
+ROOT = Path(__file__).parents[1]
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), search_path()])
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -27,18 +31,29 @@ QUICK = shlex.split("""
 """)
 
 
-def avfuse(*words, fails=False, **options):
-    """Run the command. Success, or with `fails` a clean failure, is asserted."""
-    result = subprocess.run(
-        [sys.executable, "-m", "avfuse", *map(str, words)], capture_output=True, text=True, **options
-    )
+def _checked(words, fails, options):
+    result = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
     assert "Traceback" not in result.stderr, result.stderr
     assert bool(result.returncode) == fails, result.stderr
     return result
 
 
+def avfuse(*words, fails=False, **options):
+    """Run the command. Success, or with `fails` a clean failure, is asserted."""
+    return _checked([sys.executable, "-m", "avfuse", *words], fails, options)
+
+
+def step(script, *words, fails=False, **options):
+    """The same for one of the repository's scripts, or for a link to one."""
+    return _checked([ROOT / script, *words], fails, options)
+
+
 def kaldi(*words, data=None):
     return subprocess.run(list(map(str, words)), input=data, capture_output=True, check=True).stdout
+
+
+def alignments_in(folder):
+    return dict(read_stream(io.BytesIO(gzip.decompress((folder / "ali.1.gz").read_bytes())), folder))
 
 
 def rows_of(path):
@@ -95,7 +110,7 @@ COMPARED = (
     "details.tsv",
     "model/audio1/final.mdl",
     "exp/visual_fused/final.mdl",
-    "exp/perceptron_fused/final.net",
+    "exp/visual_fused/perceptron/final.net",
     "model/gate/gate.ark",
 )
 

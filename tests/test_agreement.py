@@ -41,7 +41,7 @@ def weigh(monkeypatch, fuser, audio, video, swing=20):
 
 @pytest.fixture(scope="module")
 def guarded():
-    return Fuser(FIXED, guard=True)
+    return Fuser(replace(FIXED, guard=True))
 
 
 def test_lips_that_agree_keep_their_weight(monkeypatch, guarded):
@@ -51,7 +51,7 @@ def test_lips_that_agree_keep_their_weight(monkeypatch, guarded):
 
 @pytest.mark.parametrize("system", [FIXED, MODEL.system], ids=["fixed", "blind"])
 def test_lips_that_say_something_else_leave_the_sound_alone(monkeypatch, system):
-    fuser = Fuser(system, guard=system is FIXED)
+    fuser = Fuser(replace(system, guard=system is FIXED))
     audio = scores(fuser, 1)
     assert fuser.fuse(weigh(monkeypatch, fuser, audio, scores(fuser, 2)), 0.5) == pytest.approx(audio)
 

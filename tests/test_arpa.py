@@ -7,7 +7,8 @@ import pytest
 from avfuse import AvfuseError
 from avfuse.lang.arpa import ArpaFile
 from avfuse.lang.grammar import Grammar, bigram_arpa, grammar_fst, is_pruned, write_const_arpa
-from avfuse.lang.lang import Lang, PhoneSet, make_lang
+from avfuse.lang.lang import Lang, PhoneSet
+from avfuse.lang.prepare import make_lang
 from avfuse.lang.prune import pruned_bigram
 from conftest import kaldi, run_folder
 
@@ -117,5 +118,5 @@ def test_rescoring_replaces_the_pruned_score_by_the_whole_models(tmp_path):
 def test_words_without_a_pronunciation_are_guessed_or_listed(corpus, tmp_path):
     (tmp_path / "lm").write_text(ARPA.replace("red", "zorblax").replace("café", "дом"))
     run_folder(corpus, tmp_path / "work", "--arpa", tmp_path / "lm", "--stop-stage", "0")
-    assert (tmp_path / "work/data/lang/oov.txt").read_text() == "дом 0\n"
-    assert (tmp_path / "work/data/lang/guessed.txt").read_text().startswith("zorblax Z AO1 R B")
+    assert (tmp_path / "work/data/lang/unspelled.txt").read_text() == "дом 0\n"
+    assert (tmp_path / "work/data/local/dict/guessed.txt").read_text().startswith("zorblax Z AO1 R B")

@@ -39,7 +39,7 @@ def kaldi_folder(demo_work, folder, name):
         shutil.copy(path, folder)
     (folder / "plp.conf").write_text("--window-type=hamming  # comment\n--use-energy=false\n")
     if name == "tri_audio":
-        write_matrix(folder / "final.mat", read_matrix(demo_work / "exp/tri_audio/audio.mat"))
+        write_matrix(folder / "final.mat", read_matrix(demo_work / "exp/tri_audio/final.mat"))
         (folder / "splice_opts").write_text("--left-context=4 --right-context=4\n")
     return folder
 
@@ -72,7 +72,7 @@ def test_a_sat_model_gets_speaker_transforms(demo_work, corpus, tmp_path):
     kaldi("gmm-transform-means", tmp_path / "shift", source / "final.alimdl", source / "final.mdl")
     run_folder(corpus, tmp_path / "work", "--audio-model", source, *EXTERNAL, "--adapt", "none")
     assert_recognises(tmp_path / "work", corpus)
-    transform = next(read_matrices(f"ark:{tmp_path}/work/exp/speakers/external_model/train/clean/trans.1.ark"))[1]
+    transform = next(read_matrices(f"ark:{tmp_path}/work/exp/ali_external_audio/trans.1"))[1]
     assert np.median(transform[:, -1]) == pytest.approx(4, abs=1)
 
 

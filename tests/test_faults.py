@@ -13,9 +13,8 @@ from functools import partial
 
 import pytest
 from avfuse import AvfuseError
-from avfuse.jobs import work as work_module
+from avfuse.jobs import run
 from avfuse.jobs.runner import run_tasks
-from avfuse.jobs.work import Work
 from avfuse.kaldi import programs
 from conftest import QUICK, assert_same_results, run_folder
 
@@ -55,7 +54,7 @@ def test_two_runs_take_turns_and_changes_are_noticed(corpus, folder_work, tmp_pa
     assert_same_results(work, folder_work)
     assert " s)" not in run_folder(own, work).stderr
     redone = run_folder(own, work, "--visual-mixtures", "1").stderr
-    assert ("exp/visual_fused" in redone, "exp/fused/score_test" in redone, "exp/tri_audio" in redone) == (
+    assert ("exp/visual_fused" in redone, "exp/shares/visual_fused" in redone, "exp/tri_audio" in redone) == (
         True,
         True,
         False,
@@ -65,35 +64,11 @@ def test_two_runs_take_turns_and_changes_are_noticed(corpus, folder_work, tmp_pa
     assert "data/video/" in run_folder(own, work, "--stop-stage", "2").stderr
 
 
-def test_a_step_reruns_when_its_output_is_lost_or_its_input_changes(tmp_path):
-    calls, source = [], tmp_path / "input"
-
-    def make(folder, path, number):
-        calls.append(number)
-        shutil.copyfile(path, folder / "copy")
-
-    for text, number, lose in (("a", 1, False), (None, 1, False), (None, 2, True), (None, 2, False), ("bb", 2, False)):
-        if text:
-            source.write_text(text)
-        folder = Work(tmp_path / "work").step("step", make, source, number)
-        if lose:
-            (folder / "copy").unlink()
-    assert calls == [1, 2, 2, 2]
-
-
-def test_somebody_elses_folder_is_never_emptied(tmp_path):
-    (tmp_path / "model").mkdir()
-    (tmp_path / "model/precious").touch()
-    with pytest.raises(AvfuseError, match="did not write"):
-        Work(tmp_path).step("model", print)
-    assert (tmp_path / "model/precious").exists()
-
-
 def test_a_locked_folder_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(work_module, "_LOCK_WAIT", 1)
+    monkeypatch.setattr(run, "_LOCK_WAIT", 1)
     with (tmp_path / ".lock").open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        with pytest.raises(AvfuseError, match="another run"), Work(tmp_path).locked():
+        with pytest.raises(AvfuseError, match="another run"), run.locked(tmp_path):
             pass
 
 

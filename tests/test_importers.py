@@ -16,7 +16,8 @@ from avfuse.io.tables import read_matrices
 from avfuse.lang.lexicon import fit_to_phones, look_up, read_user_lexicon
 from avfuse.models.importers import import_model, phones_of
 from avfuse.models.mdl import read_transitions
-from avfuse.models.streams import front_end_of, load_stream, save_front_end, views_of
+from avfuse.models.scorers import load_stream
+from avfuse.models.streams import front_end_of, save_front_end, views_of
 from avfuse.models.views import Observation
 from conftest import kaldi
 from test_corpora import make_files

@@ -4,10 +4,10 @@ import numpy as np
 from avfuse.arrays import log_softmax
 from avfuse.data.source import Source
 from avfuse.models.hybrid import scaled_likelihoods, state_tables
+from avfuse.models.mdl import state_classes
 from avfuse.models.perceptron import averaged, fit_perceptron
-from avfuse.models.streams import load_stream
-from avfuse.training.alignments import read_alignments
-from avfuse.training.gmm import state_classes
+from avfuse.models.scorers import load_stream
+from conftest import alignments_in, step
 
 
 def test_it_learns_what_no_linear_classifier_can_and_members_average():
@@ -26,10 +26,13 @@ def test_posteriors_are_divided_by_priors_and_an_unseen_pdf_is_neutral():
     np.testing.assert_allclose(likes, 2.5 * np.log([[1, 1, 1], [2, 1, 2 / 3]]), atol=1e-6)
 
 
-def test_the_recipes_perceptron_knows_the_aligned_states(demo_work):
+def test_the_recipes_perceptron_knows_the_aligned_states(demo_work, tmp_path):
     pdf_of, quiet = state_classes(demo_work / "exp/tri_audio", demo_work / "data/lang")
     observations = Source(demo_work, demo_work / "data/plp/tune/clean", demo_work / "data/video/tune").read(1)
-    aligned = np.concatenate(list(read_alignments(demo_work / "exp/fused/tune_ali", 1).values()))
-    likes = np.vstack(list(load_stream(demo_work / "exp/perceptron_fused", np.arange(pdf_of.max() + 1))(observations)))
+    step("steps/align.sh", "data/plp/tune/clean", "data/lang", "exp/tri_audio", tmp_path, cwd=demo_work)
+    aligned = np.concatenate([alignments_in(tmp_path)[each.key] for each in observations])
+    likes = np.vstack(
+        list(load_stream(demo_work / "exp/visual_fused/perceptron", np.arange(pdf_of.max() + 1))(observations))
+    )
     ranks = (likes > likes[np.arange(len(aligned)), pdf_of[aligned]][:, None]).sum(axis=1)
     assert (ranks[~quiet[aligned]] < 10).mean() > 0.6

@@ -10,7 +10,7 @@ from avfuse.io.tables import read_matrices, write_matrices
 from avfuse.io.text import read_table
 from avfuse.lang.grammar import bigram_arpa
 from clips import WORDS, sentence, write_clip
-from conftest import assert_same_results, avfuse, error_rates, kaldi, rows_of, run_folder
+from conftest import alignments_in, assert_same_results, avfuse, error_rates, kaldi, rows_of, run_folder
 
 SYSTEMS = ("audio", "video", "fused")
 
@@ -67,7 +67,7 @@ def test_odd_clips_are_used_and_listed(corpus, tmp_path):
     odd = {"x": (pictures, None), "x 2": ([pictures[0] * 0] * len(pictures), samples), "<b>x": (pictures, samples)}
     for name, media in odd.items():
         write_clip(own / "talker1" / f"{name}.mp4", *media)
-        (own / "talker1" / f"{name}.txt").write_text("<script>alert</script>" if "<" in name else " ".join(WORDS))
+        (own / "talker1" / f"{name}.txt").write_text("<script>alert</script> дом" if "<" in name else " ".join(WORDS))
     write_clip(own / "talker1/pause.mp4", pictures[:7], samples[:4400])
     (own / "talker1/pause.txt").touch()
     (own / "splits").mkdir()
@@ -80,11 +80,12 @@ def test_odd_clips_are_used_and_listed(corpus, tmp_path):
         (own / "splits" / name).write_text("\n".join(listed))
     result = run_folder(own, tmp_path / "work")
     listed = {(row["utterance"], row["reason"]) for row in rows_of(tmp_path / "work/irregular.tsv")}
-    assert listed == {("talker1-x", "no sound"), ("talker1-x%202", "no face")}
+    assert listed == {("talker1-pause", "empty transcript"), ("talker1-x", "no sound"), ("talker1-x%202", "no face")}
     audio, video, fused = (read_table(tmp_path / "work/exp" / name / "score_test/clean/hyp.txt") for name in SYSTEMS)
     assert (fused["talker1-x"], fused["talker1-x%202"]) == (video["talker1-x"], audio["talker1-x%202"])
     assert fused["talker1-x"].startswith("save") and fused["talker1-x%202"].startswith("save")
-    assert "1 words (1 tokens) have no pronunciation" in result.stderr
+    assert "out-of-vocabulary rate of the test set" in result.stderr
+    assert "дом 1" in (tmp_path / "work/exp/unsayable/test.txt").read_text()
     assert "<script>" not in (tmp_path / "work/report.html").read_text()
     (own / "splits/test").write_text(clips[0])
     assert "in both the train and the test set" in run_folder(own, tmp_path / "work", fails=True).stderr
@@ -112,8 +113,8 @@ def test_paper_config_with_external_data(corpus, demo_work, tmp_path):
     assert len([row for row in rows_of(tmp_path / "sweep.tsv") if row["set"] == "test"]) == 3 * 2 * 11
     by_phones = [row for row in rows_of(tmp_path / "details.tsv") if row["system"] == "cross_fused_phone_bigram"]
     assert float(by_phones[0]["phone_acc"]) > 70
-    assert b"dimension 39" in kaldi("gmm-info", tmp_path / "exp/mono_joint_3x2/final.mdl")
-    assert b"dimension 12" in kaldi("gmm-info", tmp_path / "exp/mono_joint_3x2/video/final.mdl")
+    assert b"dimension 39" in kaldi("gmm-info", tmp_path / "exp/mono_joint/final.mdl")
+    assert b"dimension 12" in kaldi("gmm-info", tmp_path / "exp/mono_joint/video/final.mdl")
 
 
 def test_ready_data_directories_with_segments_pipes_and_an_arpa_model(folder_work, tmp_path):
@@ -146,9 +147,8 @@ def test_visual_features_from_elsewhere(corpus, folder_work, tmp_path):
 @pytest.mark.skipif(not find_spec("torch"), reason="needs the neural extra")
 def test_neural_streams(corpus, tmp_path):
     from avfuse.data.source import Source
-    from avfuse.models.streams import load_stream
-    from avfuse.training.alignments import read_alignments
-    from avfuse.training.gmm import state_classes
+    from avfuse.models.mdl import state_classes
+    from avfuse.models.scorers import load_stream
 
     run_folder(corpus, tmp_path, "--neural-epochs", "12", "--neural-audio-epochs", "12", "--neural-copies", "1")
     assert error_rates(tmp_path)["fused", "inf"] < 20
@@ -156,10 +156,14 @@ def test_neural_streams(corpus, tmp_path):
     observations = Source(tmp_path, tmp_path / "data/plp/train/clean", tmp_path / "data/video/train").read(
         1, crops=True
     )
-    truth = np.concatenate([pdf_of[each] for each in read_alignments(tmp_path / "exp/ali_audio", 1).values()])
+    truth = np.concatenate([pdf_of[alignments_in(tmp_path / "exp/ali_audio")[each.key]] for each in observations])
     for modality in ("audio", "video"):
         likes = np.vstack(
-            list(load_stream(tmp_path / "exp/networks_fused" / modality, np.arange(pdf_of.max() + 1))(observations))
+            list(
+                load_stream(tmp_path / "exp/visual_fused/networks" / modality, np.arange(pdf_of.max() + 1))(
+                    observations
+                )
+            )
         )
         assert ((likes > likes[np.arange(len(truth)), truth][:, None]).sum(axis=1) < 10).mean() > 0.6
     assert (
@@ -178,11 +182,10 @@ def test_flat_start_finds_grids_word_times(real, tmp_path):
     from avfuse.lang.lang import Lang
     from avfuse.models.mdl import read_transitions
     from avfuse.recogniser.timing import timed_words
-    from avfuse.training.alignments import read_alignments
 
     lang, text = Lang(tmp_path / "work/data/lang"), read_table(tmp_path / "work/data/train/text")
     transitions, errors = read_transitions(tmp_path / "work/exp/mono_audio/final.mdl"), []
-    for key, ids in read_alignments(tmp_path / "work/exp/ali_train", 1).items():
+    for key, ids in alignments_in(tmp_path / "work/exp/ali_train").items():
         rows = map(str.split, (real / "grid/alignments/s1" / f"{key[3:]}.align").read_text().splitlines())
         ends = [int(end) / 25000 for _, end, word in rows if word not in ("sil", "sp")]
         errors.append(

@@ -1,7 +1,5 @@
 """Scores by utterance, their pooling over folds, and the tables and page that are made from them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from avfuse.io.text import read_json
@@ -15,11 +13,6 @@ from conftest import kaldi, rows_of
 LEXICON = {"bat": [("B", "AE", "T")], "pat": [("P", "AE", "T")], "at": [("AE", "T")]}
 NAMES = {0: "<eps>", 1: "BAT", 2: "PAT", 3: "<UNK>"}
 STREAMS = "audio: gmm 1.00; video: <b>gmm 0.20, perceptron 0.80"
-
-
-@dataclass
-class Settings:
-    seed: int = 0
 
 
 def lattices_of(keys):
@@ -81,7 +74,7 @@ def test_a_run_of_phone_systems_alone_is_reported(tmp_path):
     systems = ("audio_phone_bigram", "fused_phone_bigram")
     outcome = Outcome([Result(system, "test", *label, 0.5, scores, STREAMS) for system in systems for label in labels])
     write_results(tmp_path, outcome, synthetic=False)
-    write_report(tmp_path / "report.html", "title", Settings(), outcome)
+    write_report(tmp_path / "report.html", "title", {"seed": 0}, outcome)
     row = rows_of(tmp_path / "details.tsv")[0]
     assert (row["wer"], row["phone_acc"], row["phone_acc_low"]) == ("", "66.67", "")
     assert list(row.items())[-1] == ("streams", STREAMS)

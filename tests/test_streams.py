@@ -16,7 +16,7 @@ from avfuse.io.tables import read_ark, read_matrices, write_matrices
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.lda import Scatter, estimate_lda
 from avfuse.models.mdl import Gmm, read_gmm, read_gmms, read_transitions, write_model
-from conftest import avfuse, kaldi
+from conftest import alignments_in, avfuse, kaldi
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
@@ -84,12 +84,7 @@ def test_a_state_without_frames_keeps_the_background_model(demo_work):
         read_gmm((demo_work / "exp/visual_fused/final.dubm").read_bytes()),
     )
     pdf_of = read_transitions(demo_work / "exp/tri_audio/final.mdl").pdf
-    used = {
-        pdf
-        for path in (demo_work / "exp/ali_audio").glob("ali.*.ark")
-        for _, each in read_ark(path)
-        for pdf in pdf_of[each]
-    }
+    used = {pdf for each in alignments_in(demo_work / "exp/ali_audio").values() for pdf in pdf_of[each]}
     unchanged = [
         np.allclose(g.means_invvars, background.means_invvars, atol=1e-4) and np.allclose(g.weights, background.weights)
         for g in gmms
@@ -154,8 +149,7 @@ def test_only_visual_scores_are_shared_between_conditions(demo_work, tmp_path):
         (Source(data / "test", data / "plp/test" / name, data / "video/test", name), [0, 1])
         for name in ("clean", "white_-10")
     ]
-    sweep(tmp_path, system, Search(demo_work / "exp/graph/tri_audio"), trials, {})
-    rates = [row["wer"] for row in json.loads((tmp_path / "sweep.json").read_text())]
+    rates = [row["wer"] for row in sweep(tmp_path, system, Search(demo_work / "exp/graph/tri_audio"), trials, {})]
     assert rates[0] == rates[1] < rates[2] == rates[3]
 
 
@@ -190,12 +184,13 @@ def test_the_recipes_archives_open_elsewhere(demo_work):
         assert [len(matrix) for _, matrix in kaldi_io.read_mat_scp(str(path))] == lengths
     assert len(kaldi("feat-to-len", f"scp:{demo_work}/data/video/test/mouths.scp", "ark,t:-").splitlines()) == 24
     assert len(kaldi("wav-to-duration", f"scp:{demo_work}/data/test/wav.scp", "ark,t:-").splitlines()) == 24
-    assert len(dict(kaldi_io.read_vec_int_ark(str(demo_work / "exp/ali_audio/ali.1.ark")))) == 42
+    assert len(dict(kaldi_io.read_vec_int_ark(str(demo_work / "exp/ali_audio/ali.1.gz")))) == 84
 
 
 def test_lda_matches_kaldi(demo_work, tmp_path):
-    alignments, model = demo_work / "exp/ali_audio/ali.1.ark", demo_work / "exp/tri_audio/final.mdl"
-    features = demo_work / "data/plp/train/clean/feats.1.ark"
+    alignments, model = tmp_path / "ali.ark", demo_work / "exp/tri_audio/final.mdl"
+    features, known = demo_work / "data/plp/train/clean/feats.1.ark", alignments_in(demo_work / "exp/ali_audio")
+    write_matrices(f"ark:{alignments}", ((key, known[key]) for key, _ in read_ark(features)))
     kaldi("acc-lda", model, f"ark:{features}", f"ark:ali-to-post ark:{alignments} ark:- |", tmp_path / "acc")
     kaldi("est-lda", "--dim=4", tmp_path / "lda", tmp_path / "acc")
     rows, ids = (np.concatenate([value for _, value in read_ark(path)]) for path in (features, alignments))

@@ -5,12 +5,12 @@ import os
 import numpy as np
 import pytest
 from avfuse import AvfuseError
+from avfuse.configuration import load_settings
 from avfuse.io.media import wav_bytes
 from avfuse.io.text import as_key, read_table
 from avfuse.kaldi.datadir import read_data
 from avfuse.lang.lexicon import fit_to_phones, look_up, read_user_lexicon
 from avfuse.lang.spoken import spoken_words
-from avfuse.recipe.settings import load_settings
 from conftest import avfuse
 from hypothesis import given
 from hypothesis import strategies as st

@@ -27,7 +27,6 @@ class FrontEnd:
     shift: float = 0.01  # seconds
     window: float = 0.025
     normalise: str = "mean"  # none, mean or variance
-    per_speaker: bool = False  # normalise over each speaker, as Kaldi's scripts do, instead of each utterance
     pitch: dict[str, str] | None = None  # options of Kaldi's pitch features, where they are appended
     subsampling: int = 1  # feature frames per HMM frame
     unnormalised: int = 0  # how many of the last features are left as they are, as MFA leaves its pitch

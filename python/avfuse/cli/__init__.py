@@ -17,6 +17,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="avfuse", description="Speech recognition from voice and lips, on Kaldi.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"avfuse {__version__}")
+    parser.set_defaults(main=main)  # for a run, whose script calls avfuse again
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (recipe, recognise, streams, score, compare, tools):
         module.register(commands)
@@ -27,7 +28,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")
-    options = _parser().parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[:1] == ["step"] and words[1:] and words[1][0] != "-":  # a step parses its own options, --help too
+        options = argparse.Namespace(handler=recipe.step, name=words[1], words=words[2:])
+    else:
+        options = _parser().parse_args(words)
     os.environ.update(ONE_THREAD)  # before NumPy loads: jobs and our own threads are the parallelism
     try:
         return int(options.handler(options) or 0)

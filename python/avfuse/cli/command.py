@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from avfuse.settings import cores
+
 Commands = Any  # argparse does not name the type that `add_subparsers` returns
 Handler = Callable[[argparse.Namespace], int | None]
 
@@ -29,10 +31,6 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
     return int(text)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def add_threads(parser: argparse.ArgumentParser) -> None:

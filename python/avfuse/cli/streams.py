@@ -32,12 +32,14 @@ def features(options: argparse.Namespace) -> None:
     from avfuse.data.source import Source
     from avfuse.io.outputs import check_outputs
     from avfuse.io.tables import write_matrices
+    from avfuse.kaldi.options import read_normalisation
     from avfuse.models import views
-    from avfuse.models.streams import views_of
+    from avfuse.models.streams import modalities, views_of
 
     check_outputs([options.features], [options.stream, options.sound, options.lips])
-    own, source = views_of(options.stream), Source(Path(), options.sound, options.lips)
-    if not source.shards or (not options.lips and any(view.modality == views.VIDEO for view in own)):
+    own = views_of(options.stream)
+    source = Source(options.sound, options.sound, options.lips, normalise=read_normalisation(options.stream))
+    if not (options.sound / "feats.scp").exists() or (not options.lips and views.VIDEO in modalities(options.stream)):
         raise AvfuseError(
             "SOUND must be a folder such as WORK/data/plp/test/clean, and a visual stream also needs --lips"
         )
@@ -74,16 +76,18 @@ def combine(options: argparse.Namespace) -> None:
     """Write the weighted sum of any number of streams' log-likelihoods."""
     from avfuse.io.tables import write_matrices
 
-    fused = _streams(options, options.likes).fused([_weights(options)])
-    write_matrices(options.likes, ((key, total) for _, key, total in fused))
+    trials = _streams(options, options.likes).weighted(_weights(options))
+    write_matrices(options.likes, ((attempt.key, total) for attempt, total in trials.scores()))
 
 
 def decode(options: argparse.Namespace) -> None:
     """Decode the weighted sum of any number of streams to lattices."""
     from avfuse.decoding.search import write_lattices
 
-    found, failed = _streams(options, options.lattices).decode(_search(options), _weights(options))
-    write_lattices(options.lattices, found)
+    trials = _streams(options, options.lattices).weighted(_weights(options))
+    found = trials.lattices(_search(options))
+    write_lattices(options.lattices, {attempt.key: lattice for attempt, lattice in found.items()})
+    failed = [attempt.key for attempt in trials.shares if attempt not in found]
     if failed or not found:
         raise AvfuseError(f"could not decode {some(failed) or 'anything'}")
 
@@ -98,10 +102,12 @@ def sweep(options: argparse.Namespace) -> None:
         raise AvfuseError("--weights are the first stream's, from 0 to 1")
     text = {key: words_of(line) for key, line in read_table(options.text).items()}
     names = {number: words_of(word)[0] for word, number in read_symbols(options.words).items()}
-    paths = _streams(options).sweep(_search(options), options.weights)
+    paths = _streams(options).swept(options.weights).best_paths(_search(options))
     print("weight\twer")
-    for weight, found in zip(options.weights, paths, strict=True):
-        words = {key: [names.get(word, "") for word in path] for key, path in found.items()}
+    for weight in options.weights:
+        words = {
+            each.key: [names.get(word, "") for word in path] for each, path in paths.items() if each.weight == weight
+        }
         print(f"{weight:g}\t{word_error_rate(text, words):.2f}")
 
 

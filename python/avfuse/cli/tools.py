@@ -79,6 +79,23 @@ def add_noise(options: argparse.Namespace) -> None:
     write_noisy(options.output, options.data, Condition((noise,), (options.snr, options.snr), options.seed))
 
 
+def noisy_wav(options: argparse.Namespace) -> None:
+    """Print one utterance of a noisy data directory as a WAV file. That directory's wav.scp calls this."""
+    from avfuse.data.conditions import CLEAN, condition_of
+    from avfuse.data.sound import samples_of
+    from avfuse.io.media import wav_bytes
+    from avfuse.kaldi.datadir import read_data
+    from avfuse.models.streams import front_end_of
+
+    utterances = {each.key: each for each in read_data(options.data.parent / CLEAN, transcribed=False)}
+    if options.utterance not in utterances:
+        raise AvfuseError(f"{options.data} has no utterance {options.utterance}")
+    rate = front_end_of(options.data).rate
+    sys.stdout.buffer.write(
+        wav_bytes(samples_of(utterances[options.utterance], rate, condition_of(options.data)), rate)
+    )
+
+
 def register(commands: Commands) -> None:
     parser = add_command(commands, "track", track)
     parser.add_argument("videos", type=Path, nargs="+", metavar="VIDEO")
@@ -93,6 +110,10 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--fix", action="store_true", help="rewrite the tables, sorted and without the faulty utterances"
     )
+
+    parser = add_command(commands, "noisy-wav", noisy_wav)
+    parser.add_argument("data", type=Path, metavar="DATA-DIR", help="such as WORK/data/plp/test/white_0")
+    parser.add_argument("utterance", metavar="UTTERANCE")
 
     parser = add_command(commands, "add-noise", add_noise)
     parser.add_argument("data", type=Path, metavar="DATA-DIR", help="WORK/data/tune or WORK/data/test")

@@ -122,5 +122,5 @@ def write_talker(folder: Path, talker: int, sentences: int = SENTENCES) -> None:
         )
 
 
-def prepare(folder: Path, unseen: bool = False) -> Corpus:
-    return replace(folder_corpus.prepare(folder, unseen), slots=tuple(tuple(slot) for slot in WORDS))
+def prepare(folder: Path, unseen: bool = False, whole: bool = False) -> Corpus:
+    return replace(folder_corpus.prepare(folder, unseen, whole=whole), slots=tuple(tuple(slot) for slot in WORDS))

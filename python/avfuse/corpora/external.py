@@ -7,7 +7,7 @@ from avfuse.corpora.corpus import as_spoken
 from avfuse.errors import AvfuseError, some
 from avfuse.io.files import find_files
 from avfuse.io.text import read_table, read_text, words_of
-from avfuse.jobs.work import say
+from avfuse.jobs.messages import say
 from avfuse.kaldi.datadir import Utterance, read_data
 from avfuse.lang.spoken import Vocabulary
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from avfuse.corpora.corpus import SETS, UNDEALT, Corpus, Sets, as_spoken
-from avfuse.corpora.splits import complete_sets, listed_sets, named_in, split_folders
+from avfuse.corpora.splits import complete_sets, joined, listed_sets, named_in, split_folders
 from avfuse.errors import AvfuseError, some
 from avfuse.io.files import SOUND_SUFFIXES, VIDEO_SUFFIXES, find_files
 from avfuse.io.text import as_key, read_text, words_of
@@ -22,7 +22,7 @@ def _by_clip(folder: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
     return files
 
 
-def _clips(folder: Path, unseen: bool) -> Sets:
+def _clips(folder: Path, unseen: bool, whole: bool) -> Sets:
     """A sound file with a clip's name replaces the clip's own sound."""
     videos, sounds, texts = (_by_clip(folder, suffixes) for suffixes in (VIDEO_SUFFIXES, SOUND_SUFFIXES, (".txt",)))
     names = sorted(videos.keys() | sounds.keys())
@@ -49,7 +49,7 @@ def _clips(folder: Path, unseen: bool) -> Sets:
         words = words_of(read_text(texts[name]))
         clips[name] = Utterance(key, talker, words, sounds.get(name) or videos[name], videos.get(name))
         sets.setdefault(place, []).append(clips[name])
-    return listed_sets(folder / "splits", clips) or sets
+    return sets if whole else listed_sets(folder / "splits", clips) or sets
 
 
 def _is_data_directory(folder: Path) -> bool:
@@ -65,17 +65,19 @@ def _data_directory(folder: Path, unseen: bool) -> list[Utterance]:
     return utterances
 
 
-def _given_sets(folder: Path, unseen: bool) -> Sets:
+def _given_sets(folder: Path, unseen: bool, whole: bool) -> Sets:
     """The utterances as typed, in the sets that the user has put them in."""
     places = {name: place for name, place in named_in(folder).items() if place.is_dir()}
     if "train" in places and _is_data_directory(places["train"]):
         return {name: _data_directory(place, unseen) for name, place in places.items()}
     if not _is_data_directory(folder):
-        return _clips(folder, unseen)
+        return _clips(folder, unseen, whole)
     utterances = _data_directory(folder, unseen)
-    return listed_sets(folder / "splits", {each.key: each for each in utterances}) or {UNDEALT: utterances}
+    listed = {} if whole else listed_sets(folder / "splits", {each.key: each for each in utterances})
+    return listed or {UNDEALT: utterances}
 
 
-def prepare(folder: Path, unseen: bool = False, vocabulary: Vocabulary | None = None) -> Corpus:
-    sets, irregular = as_spoken(_given_sets(folder, unseen), vocabulary)
-    return Corpus(complete_sets(sets, unseen), irregular=irregular)
+def prepare(folder: Path, unseen: bool = False, vocabulary: Vocabulary | None = None, whole: bool = False) -> Corpus:
+    """If `whole`, every clip is in one set, for folds to be made from."""
+    sets, irregular = as_spoken(_given_sets(folder, unseen or whole, whole), vocabulary)
+    return Corpus(joined(sets) if whole else complete_sets(sets, unseen), irregular=irregular)

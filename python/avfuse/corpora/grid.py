@@ -8,10 +8,10 @@ import re
 from pathlib import Path
 
 from avfuse.corpora.corpus import Corpus, Sets
-from avfuse.corpora.splits import complete_sets, listed_sets, split_folders
+from avfuse.corpora.splits import complete_sets, joined, listed_sets, split_folders
 from avfuse.errors import AvfuseError, some
 from avfuse.io.files import VIDEO_SUFFIXES, find_files
-from avfuse.jobs.work import say
+from avfuse.jobs.messages import say
 from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.lexicon import Lexicon
 
@@ -49,7 +49,7 @@ def _talker(folder: Path, path: Path, parts: tuple[str, ...]) -> str | None:
     return parts[-1] if parts else None
 
 
-def prepare(folder: Path, unseen: bool = False) -> Corpus:
+def prepare(folder: Path, unseen: bool = False, whole: bool = False) -> Corpus:
     """Clips named like `bbaf2n.mpg` anywhere below a folder named after their talker, such as `s1`."""
     folder = folder.absolute()
     videos = find_files(folder, VIDEO_SUFFIXES)
@@ -64,11 +64,13 @@ def prepare(folder: Path, unseen: bool = False) -> Corpus:
     for path in paths:
         place, parts = places[path.parent.relative_to(folder)]
         named = _talker(folder, path, parts)
-        if unseen and not named:
+        if (unseen or whole) and not named:
             raise AvfuseError(f"--split unseen cannot tell who is talking in {path}; give each talker a folder")
         talker, name = "_".join((named or folder.name).split()), path.stem.lower()
         utterance = Utterance(f"{talker}-{name}", talker, words_in(name), path, path)
         if (other := clips.setdefault(f"{talker}/{name}", utterance)) is not utterance:
             raise AvfuseError(f"{path} and {other.video} are the same sentence by the same talker; keep one")
         sets.setdefault(place, []).append(utterance)
+    if whole:
+        return Corpus(joined(sets), SLOTS, LEXICON)
     return Corpus(complete_sets(listed_sets(folder / "splits", clips) or sets, unseen), SLOTS, LEXICON)

@@ -68,7 +68,7 @@ def listed_sets(folder: Path, clips: Mapping[str, Utterance]) -> Sets:
     return sets
 
 
-def _groups(utterances: Sequence[Utterance], by_talker: bool) -> list[list[Utterance]]:
+def groups_of(utterances: Sequence[Utterance], by_talker: bool) -> list[list[Utterance]]:
     """What must stay on one side: a recording with its copies, or a talker with all who share a recording."""
     labels = [each.speaker if by_talker else each.key for each in utterances]
     joined = {label: {label} for label in labels}
@@ -84,7 +84,7 @@ def _groups(utterances: Sequence[Utterance], by_talker: bool) -> list[list[Utter
 
 def deal(utterances: Sequence[Utterance], wanted: Sequence[str], unseen: bool) -> Sets:
     """Take the `wanted` sets from each talker's utterances or, if `unseen`, from the talkers. The rest trains."""
-    groups = _groups(utterances, unseen)
+    groups = groups_of(utterances, unseen)
     if utterances and len(groups) <= len(wanted):
         units = "talkers for --split unseen" if unseen else "different recordings"
         raise AvfuseError(
@@ -102,6 +102,10 @@ def deal(utterances: Sequence[Utterance], wanted: Sequence[str], unseen: bool) -
         for place, group in enumerate(pile):
             sets[names[place] if place < len(names) else "train"] += group
     return sets
+
+
+def joined(sets: Sets) -> Sets:
+    return {"all": [each for own in sets.values() for each in own]}
 
 
 def _check_unseen(sets: Sets) -> None:

@@ -1,7 +1,7 @@
 """Visual features of a data directory: tracked from its videos, read from the user's archive, or altered copies."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -9,19 +9,21 @@ import numpy as np
 
 from avfuse.arrays import Array, generator
 from avfuse.data.extract import check_lengths
-from avfuse.data.source import join_indexes, lips_entry, read_lips, shards_of, write_shard
+from avfuse.data.shards import join_indexes, lips_entry, write_shard
+from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
 from avfuse.io.media import probe, read_frames
-from avfuse.io.objects import write_matrix
+from avfuse.io.objects import read_matrix, write_matrix
 from avfuse.io.tables import finite_matrix, index_table, read_location
-from avfuse.io.text import write_lines
+from avfuse.io.text import read_json, write_json, write_lines
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi.datadir import Utterance, split
+from avfuse.kaldi.programs import log
 from avfuse.vision.degrade import jitter, recode, ruin
 from avfuse.vision.features import Lips, describe_crops, describe_mouths
 from avfuse.vision.regions import MouthFinder
 from avfuse.vision.sheet import write_sheet
-from avfuse.vision.tracker import learn_template
+from avfuse.vision.tracker import Mouth, learn_template
 
 _TEMPLATE_CLIPS = 60
 
@@ -33,10 +35,11 @@ def make_template(folder: Path, utterances: Sequence[Utterance]) -> None:
     def pictures() -> Iterator[Array]:
         for utterance in filmed[:: 1 + len(filmed) // _TEMPLATE_CLIPS]:
             assert utterance.video
-            with closing(read_frames(utterance.video, utterance.start, utterance.end)) as frames:
-                yield from next(
-                    ([frame.image.copy()] for frame in frames if frame.time >= 0.2 and frame.image.std() > 2), []
-                )
+            with suppress(AvfuseError), closing(read_frames(utterance.video, utterance.start, utterance.end)) as frames:
+                for frame in frames:
+                    if frame.time >= 0.2 and frame.image.std() > 2:
+                        yield frame.image.copy()
+                        break
 
     face = learn_template(list(pictures()))
     if face is None:
@@ -46,12 +49,24 @@ def make_template(folder: Path, utterances: Sequence[Utterance]) -> None:
     write_matrix(folder / "face.mat", face)
 
 
+def _mouths(utterance: Utterance, finder: MouthFinder) -> list[Mouth]:
+    """None, where the pictures cannot be read: the utterance then has its sound alone."""
+    if not utterance.video:
+        return []
+    mouths = finder.mouths(utterance.video, utterance.start, utterance.end)  # a bad file of boxes is an error
+    try:
+        return list(mouths)
+    except AvfuseError as error:
+        log.info("%s", error)
+        return []
+
+
 def _track(folder: Path, shard: int, utterances: Sequence[Utterance], finder: MouthFinder) -> list[tuple[float, Array]]:
     summaries = []
 
     def entries() -> Iterator[tuple[str, dict[str, Array]]]:
         for each in utterances:
-            lips = describe_mouths(list(finder.mouths(each.video, each.start, each.end)) if each.video else [])
+            lips = describe_mouths(_mouths(each, finder))
             assert lips.crops is not None
             summaries.append((float((lips.confidence > 0).mean()), lips.crops[len(lips.crops) // 2].copy()))
             yield each.key, lips_entry(lips)
@@ -60,7 +75,7 @@ def _track(folder: Path, shard: int, utterances: Sequence[Utterance], finder: Mo
     return summaries
 
 
-def make_lips(folder: Path, utterances: Sequence[Utterance], finder: MouthFinder) -> None:
+def track_lips(folder: Path, utterances: Sequence[Utterance], finder: MouthFinder) -> None:
     """`feats.scp` (DCT), `mouths.scp`, `track.scp` (time, confidence), `sheet.png`, and `missing.txt`: no face."""
     tasks = [partial(_track, folder, shard, part, finder) for shard, part in enumerate(split(utterances), 1)]
     results = list(zip(utterances, (each for part in run_tasks(folder, "track", tasks) for each in part), strict=True))
@@ -69,10 +84,26 @@ def make_lips(folder: Path, utterances: Sequence[Utterance], finder: MouthFinder
     join_indexes(folder)
 
 
-def _alter(folder: Path, lips: Path, shard: int, faults: Sequence[str], seed: int) -> None:
+def save_origin(folder: Path, mouths: str, visual_rate: float) -> None:
+    """How the lips were found, for a model to do the same. `visual_rate` is 0 unless they came from elsewhere."""
+    write_json(folder / "lips.json", {"mouths": mouths, "visual_rate": visual_rate})
+
+
+def origin_of(folder: Path) -> tuple[MouthFinder, float]:
+    origin, face = read_json(folder / "lips.json"), folder / "face.mat"
+    return MouthFinder(origin["mouths"], read_matrix(face) if face.exists() else None), origin["visual_rate"]
+
+
+def frame_period(source: Source) -> float:
+    """The usual seconds between pictures."""
+    steps = [np.diff(each.lips.times) for each in source.read(1) if each.lips]
+    return round(float(np.median(np.concatenate([[0.04], *steps]))), 5)
+
+
+def _alter(folder: Path, lips: Source, shard: int, faults: Sequence[str], seed: int) -> None:
     def entries() -> Iterator[tuple[str, dict[str, Array]]]:
-        for key, each in read_lips(lips, shard, crops=True):
-            assert each.crops is not None
+        for key, each in ((own.key, own.lips) for own in lips.read(shard, crops=True)):
+            assert each and each.crops is not None
             random = generator(seed, key)
             crops = ruin(each.crops, random, faults) if faults else recode(jitter(each.crops, random), random)
             yield key, lips_entry(describe_crops(each.times, each.confidence, crops), crops=bool(faults))
@@ -82,7 +113,8 @@ def _alter(folder: Path, lips: Path, shard: int, faults: Sequence[str], seed: in
 
 def alter_lips(folder: Path, lips: Path, faults: Sequence[str], seed: int) -> None:
     """A copy with each clip's registration jittered or, given `faults`, with its pictures ruined by one of them."""
-    run_tasks(folder, "alter", [partial(_alter, folder, lips, shard, faults, seed) for shard in shards_of(lips)])
+    source = Source(lips, None, lips)
+    run_tasks(folder, "alter", [partial(_alter, folder, source, shard, faults, seed) for shard in source.shards])
     join_indexes(folder)
 
 

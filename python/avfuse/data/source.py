@@ -1,15 +1,20 @@
-"""A set of utterances under one condition, as the feature steps stored it, shard by shard."""
+"""A data directory's features, with its lips, read by key and shard by shard."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from avfuse.arrays import Array, resample
-from avfuse.audio.frontend import Sound
-from avfuse.io.tables import ark_writer, read_ark
+from avfuse.audio.frontend import FrontEnd, Sound, normalised
+from avfuse.data.shards import unstacked
+from avfuse.errors import AvfuseError
+from avfuse.io.tables import read_ark, read_location
+from avfuse.io.text import read_table, read_text
+from avfuse.kaldi.alignments import job_files
+from avfuse.kaldi.datadir import split
 from avfuse.models.streams import front_end_of
 from avfuse.models.views import Observation
 from avfuse.vision.features import Lips
@@ -17,53 +22,26 @@ from avfuse.vision.features import Lips
 _MOST_GROUPS = 32
 
 
-def write_shard(folder: Path, shard: int, entries: Iterable[tuple[str, dict[str, Array]]]) -> None:
-    """Write each utterance's matrices to the archives `NAME.SHARD.ark`."""
-    with ExitStack() as stack:
-        writers = {}
-        for key, matrices in entries:
-            for name, matrix in matrices.items():
-                if name not in writers:
-                    writers[name] = stack.enter_context(ark_writer(folder / f"{name}.{shard}.ark"))
-                writers[name](key, matrix)
+@lru_cache(maxsize=64)
+def _parsed(path: Path, _changed: int) -> dict[str, str]:
+    return read_table(path)
 
 
-def join_indexes(folder: Path) -> None:
-    """Replace each archive's `NAME.SHARD.scp` by one `NAME.scp`."""
-    for path in sorted(folder.glob("*.*.scp"), key=lambda path: int(path.suffixes[0][1:])):
-        with (folder / f"{path.name.partition('.')[0]}.scp").open("ab") as joined:
-            joined.write(path.read_bytes())
-        path.unlink()
+def table_at(path: Path) -> dict[str, str]:
+    """A text table, read once per process."""
+    return _parsed(path, path.stat().st_mtime_ns)
 
 
-def shards_of(folder: Path) -> range:
-    return range(1, 1 + len(list(folder.glob("feats.*.ark"))))
+@lru_cache(maxsize=16)
+def _transforms(folder: Path, _changed: int) -> dict[str, Array]:
+    """By speaker or by utterance, as Kaldi allows both."""
+    return {name: matrix for path in job_files(folder, "trans.JOB") for name, matrix in read_ark(path)}
 
 
-def sound_entry(sound: Sound) -> dict[str, Array]:
-    return {"feats": sound.features, "levels": sound.levels[:, None]}
-
-
-def read_sounds(folder: Path, shard: int) -> Iterator[tuple[str, Sound]]:
-    tables = (read_ark(folder / f"{name}.{shard}.ark") for name in ("feats", "levels"))
-    return ((key, Sound(features, levels[:, 0])) for (key, features), (_, levels) in zip(*tables, strict=True))
-
-
-def lips_entry(lips: Lips, crops: bool = True) -> dict[str, Array]:
-    entry = {"feats": lips.features, "track": np.column_stack([lips.times, lips.confidence])}
-    if crops and lips.crops is not None:
-        entry["mouths"] = lips.crops.reshape(-1, lips.crops.shape[2])  # the pictures one below the other
-    return entry
-
-
-def read_lips(folder: Path, shard: int, crops: bool = False) -> Iterator[tuple[str, Lips]]:
-    path = folder / f"mouths.{shard}.ark"
-    images = read_ark(path) if crops and path.exists() else None
-    tables = (read_ark(folder / f"{name}.{shard}.ark") for name in ("feats", "track"))
-    for (key, features), (_, track) in zip(*tables, strict=True):
-        strip = next(images)[1] if images else None
-        pictures = None if strip is None else strip.astype("u1").reshape(len(track), -1, strip.shape[1])
-        yield key, Lips(track[:, 0], track[:, 1], features, pictures)
+def _look_up(path: Path, key: str) -> Array:
+    if key not in (table := table_at(path)):
+        raise AvfuseError(f"{path} has no entry {key}; make these features again")
+    return read_location(table[key])
 
 
 def _stretched(observation: Observation, frames: int) -> Observation:
@@ -79,20 +57,25 @@ def _stretched(observation: Observation, frames: int) -> Observation:
 
 @dataclass(frozen=True)
 class Source:
-    data: Path
-    sound: Path | None = None
+    data: Path  # has `text` and `utt2spk`
+    sound: Path | None = None  # has `feats.scp`
     lips: Path | None = None
     condition: str = "clean"
-    fmllr: Path | None = None
+    fmllr: Path | None = None  # has `trans.N`
     left_out: tuple[str, ...] = ()  # keys to pass over, for cross-validation
     least_frames: int = 0  # a shorter utterance is slowed down to this, so that it fits a whole-word HMM
     hidden: bool = False  # whether the mouth is out of sight throughout
+    normalise: str = "mean"  # what to do with `cmvn.scp`, where the features are from Kaldi's scripts
+
+    @cached_property
+    def _parts(self) -> list[Sequence[str]]:
+        folder = self.sound or self.lips
+        assert folder
+        return split(sorted(table_at(folder / "feats.scp")))
 
     @property
     def shards(self) -> range:
-        folder = self.sound or self.lips
-        assert folder
-        return shards_of(folder)
+        return range(1, len(self._parts) + 1)
 
     @property
     def groups(self) -> list[range]:
@@ -101,25 +84,68 @@ class Source:
         count = max(min(2, len(shards)), min(_MOST_GROUPS, len(shards) // 6 * 2))
         return [shards[len(shards) * n // count : len(shards) * (n + 1) // count] for n in range(count)]
 
+    @property
+    def talkers(self) -> dict[str, str]:
+        return table_at(self.data / "utt2spk")
+
+    @property
+    def text(self) -> dict[str, list[str]]:
+        """The words exactly as they stand."""
+        return {key: line.split() for key, line in sorted(table_at(self.data / "text").items())}
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether avfuse made the audio features. They are then stored normalised, with their levels."""
+        return bool(self.sound and (self.sound / "frontend.json").exists())
+
+    @cached_property
+    def front(self) -> FrontEnd:
+        """Of features from Kaldi's scripts, only the framing and the normalisation are known."""
+        assert self.sound
+        if self.is_ours:
+            return front_end_of(self.sound)
+        stated = self.sound / "frame_shift"
+        shift = float(read_text(stated)) if stated.exists() else 0.01
+        return FrontEnd("given", {}, shift=shift, normalise=self.normalise)
+
     def keys(self, shard: int) -> list[str]:
         left_out = set(self.left_out)
-        table = self.sound / f"levels.{shard}.ark" if self.sound else (self.lips or Path()) / f"track.{shard}.ark"
-        return [key for key, _ in read_ark(table) if key not in left_out]
+        return [key for key in self._parts[shard - 1] if key not in left_out]
 
     def read(self, shard: int, crops: bool = False) -> list[Observation]:
-        left_out = set(self.left_out)
-        return [_stretched(each, self.least_frames) for each in self._read(shard, crops) if each.key not in left_out]
+        return self.observe(self.keys(shard), crops)
 
-    def _read(self, shard: int, crops: bool) -> list[Observation]:
+    def observe(self, keys: Sequence[str], crops: bool = False) -> list[Observation]:
+        return [_stretched(self._observation(key, crops), self.least_frames) for key in keys]
+
+    def _observation(self, key: str, crops: bool) -> Observation:
         """Without sound, the HMM frames are the pictures."""
-        lips = dict(read_lips(self.lips, shard, crops)) if self.lips else {}
+        lips = self._lips(self.lips, key, crops) if self.lips else None
         if not self.sound:
-            return [Observation(key, each.times, None, each, self.condition) for key, each in lips.items()]
-        front = front_end_of(self.sound)
-        transforms = dict(read_ark(self.fmllr / f"trans.{shard}.ark")) if self.fmllr else {}
-        return [
-            Observation(
-                key, front.times(len(sound.features)), sound, lips.get(key), self.condition, transforms.get(key)
-            )
-            for key, sound in read_sounds(self.sound, shard)
-        ]
+            assert lips
+            return Observation(key, lips.times, None, lips, self.condition)
+        sound, transform = self._sound(self.sound, key), None
+        if self.fmllr:
+            transforms = _transforms(self.fmllr, (self.fmllr / "trans.1").stat().st_mtime_ns)
+            transform = transforms.get(self.talkers[key], transforms.get(key))
+        return Observation(key, self.front.times(len(sound.features)), sound, lips, self.condition, transform)
+
+    def _sound(self, folder: Path, key: str) -> Sound:
+        features = _look_up(folder / "feats.scp", key).astype(np.float32, copy=False)
+        if self.is_ours:
+            return Sound(features, _look_up(folder / "levels.scp", key)[:, 0])
+        # The first coefficient is the energy or stands for it, so it gives the levels' shape if not their unit.
+        energy = features[:, 0] - features[:, 0].min()
+        sound = Sound(features, 20 + 40 * energy / max(energy.max(), 1e-6))
+        if self.normalise == "none":
+            return sound
+        sums, squares = _look_up(folder / "cmvn.scp", self.talkers[key])
+        return normalised(self.front, sound, np.array([np.full(len(sums) - 1, sums[-1]), sums[:-1], squares[:-1]]))
+
+    @staticmethod
+    def _lips(folder: Path, key: str, crops: bool) -> Lips:
+        features, track = (_look_up(folder / name, key) for name in ("feats.scp", "track.scp"))
+        pictures = None
+        if crops and (folder / "mouths.scp").exists():
+            pictures = unstacked(_look_up(folder / "mouths.scp", key), len(track))
+        return Lips(track[:, 0], track[:, 1], features, pictures)

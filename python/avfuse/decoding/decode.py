@@ -1,97 +1,104 @@
 """Decoding a set under several conditions at once, so that what they share, the video, is scored once."""
 
 import gzip
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.data.source import Source
-from avfuse.decoding.search import Search, best_paths, lattice_archive, lattices
+from avfuse.decoding.search import Search, lattice_archive
+from avfuse.decoding.trials import Attempt, Trials
+from avfuse.fusion.evidence import Evidence
 from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import System
-from avfuse.io.tables import Keyed
-from avfuse.io.text import write_json
+from avfuse.io.text import write_json, write_lines
 from avfuse.jobs.runner import run_tasks
-from avfuse.kaldi.datadir import read_words
-from avfuse.lang.lang import read_symbols
+from avfuse.lang.lang import Lang
 from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.scores import measure
+from avfuse.scoring.words import known
 
 _MOST_KEPT = 30_000_000  # video log-likelihoods kept from one condition for the next
-Trials = Sequence[tuple[Source, Sequence[float]]]  # each source with the audio weights to decode it at
+_KEPT = 0.7  # the sound's weight in lattices by which the lips' streams are judged
+Plan = Sequence[tuple[Source, Sequence[float]]]  # each source with the audio weights to decode it at
 
 
-class _Scores:
-    """One shard's fused log-likelihoods for every trial and weight, under the keys `TRIAL-WEIGHT-UTTERANCE`."""
+class _Witness:
+    """A system's evidence of one shard. Conditions that share their lips share the video's scores."""
 
-    def __init__(self, system: System, graph: Path, trials: Trials, shard: int) -> None:
-        self.fuser, self._trials, self._shard = Fuser(system, graph), trials, shard
-        self.shares: dict[str, float] = {}  # the audio's mean share of the weight
+    def __init__(self, fuser: Fuser, shard: int) -> None:
+        self._fuser, self._shard = fuser, shard
+        self._lips: Path | None = None
+        self._video: dict[str, Array | None] = {}
 
-    def __call__(self, wanted: Collection[str] | None) -> Iterator[Keyed]:
-        fuser, shared = self.fuser, None
-        video: list[Array | None] = []
-        for trial, (source, weights) in enumerate(self._trials):
-            keys = {key.split("-", 2)[2] for key in wanted or () if key.startswith(f"{trial}-")}
-            if wanted is not None and not keys:
-                continue
-            if source.lips != shared or wanted is not None:
-                video, shared = [], source.lips
-            cached = bool(video)
-            observations = source.read(self._shard, fuser.needs_crops and not cached)
-            observations = [each for each in observations if wanted is None or each.key in keys]
-            keep = fuser.sighted[1] and sum(len(each.times) for each in observations) * len(fuser.pdfs) < _MOST_KEPT
-            for each, evidence in zip(
-                observations, fuser.evidence(observations, video if cached else None), strict=True
-            ):
-                if keep and not cached:
-                    video.append(evidence.likes[1])
-                for number, weight in enumerate(weights):
-                    key = f"{trial}-{number}-{each.key}"
-                    if wanted is None or key in wanted:
-                        totals = evidence.weights(weight).sum(axis=0)
-                        self.shares[key] = float(totals[0] / max(totals.sum(), 1e-9))
-                        yield key, fuser.fuse(evidence, weight)
+    def __call__(self, source: Source, keys: Sequence[str] | None) -> Iterator[tuple[str, Evidence]]:
+        fuser, keys = self._fuser, keys or source.keys(self._shard)
+        if source.lips != self._lips:
+            self._lips, self._video = source.lips, {}
+        video = [self._video[key] for key in keys] if self._video.keys() >= set(keys) else None
+        observations = source.observe(keys, fuser.needs_crops and not video)
+        keep = fuser.sighted[1] and sum(len(each.times) for each in observations) * len(fuser.pdfs) < _MOST_KEPT
+        for key, evidence in zip(keys, fuser.evidence(observations, video), strict=True):
+            if keep:
+                self._video[key] = evidence.likes[1]
+            yield key, evidence
 
 
-def _decode_shard(folder: Path, system: System, search: Search, trials: Trials, shard: int) -> dict[str, float]:
-    scores = _Scores(system, search.graph, trials, shard)
-    found = lattices(scores.fuser.routing, search, scores)
-    for trial, (source, _) in enumerate(trials):
-        prefix = f"{trial}-0-"
-        own = {key.removeprefix(prefix): found[key] for key in sorted(found) if key.startswith(prefix)}
-        (folder / source.condition / f"lat.{shard}.gz").write_bytes(gzip.compress(lattice_archive(own), 1, mtime=0))
-    return scores.shares
+def _trials(system: System, graph: Path, plan: Plan, shard: int) -> Trials:
+    fuser = Fuser(system, graph)
+    witness = _Witness(fuser, shard)
+    return Trials(fuser.routing, fuser.silent, [(partial(witness, source), weights) for source, weights in plan])
 
 
-def decode(folder: Path, system: System, search: Search, sources: Sequence[Source], weights: Sequence[float]) -> None:
-    """`CONDITION/lat.N.gz` for each source at its weight, and `weights.json`: the audio's mean share in each."""
-    trials = [(source, [weight]) for source, weight in zip(sources, weights, strict=True)]
-    for source in sources:
-        (folder / source.condition).mkdir()
-    tasks = [partial(_decode_shard, folder, system, search, trials, shard) for shard in sources[0].shards]
+def _decode_shard(
+    homes: Sequence[Path], system: System, search: Search, plan: Plan, shard: int
+) -> dict[Attempt, float]:
+    trials = _trials(system, search.graph, plan, shard)
+    found = trials.lattices(search.for_lips_alone() if system.is_visual else search)
+    for trial, home in enumerate(homes):
+        own = {attempt.key: lattice for attempt, lattice in found.items() if attempt.trial == trial}
+        (home / f"lat.{shard}.gz").write_bytes(gzip.compress(lattice_archive(own), 1, mtime=0))
+    return trials.shares
+
+
+def decode(folder: Path, homes: Sequence[Path], system: System, search: Search, plan: Plan) -> None:
+    """Each trial's `lat.N.gz` and `num_jobs` in its home, and `weights.json`: the audio's mean share in each."""
+    shards = plan[0][0].shards
+    for home in homes:
+        write_lines(home / "num_jobs", [str(len(shards))])
+    tasks = [partial(_decode_shard, homes, system, search, plan, shard) for shard in shards]
     shares = [item for part in run_tasks(folder, "decode", tasks) for item in part.items()]
-    means = [np.mean([share for key, share in shares if key.startswith(f"{trial}-")]) for trial in range(len(sources))]
-    write_json(folder / "weights.json", {source.condition: mean for source, mean in zip(sources, means, strict=True)})
+    means = {
+        source.condition: np.mean([share for attempt, share in shares if attempt.trial == trial])
+        for trial, (source, _) in enumerate(plan)
+    }
+    write_json(folder / "weights.json", means)
 
 
-def _sweep_shard(system: System, search: Search, trials: Trials, shard: int) -> dict[str, Array]:
-    scores = _Scores(system, search.graph, trials, shard)
-    return best_paths(scores.fuser.routing, search, scores)
+def _sweep_shard(system: System, search: Search, plan: Plan, guide: System | None, shard: int) -> dict[Attempt, Array]:
+    trials = _trials(system, search.graph, plan, shard)
+    if not guide:
+        return trials.best_paths(search.for_lips_alone() if system.is_visual else search)
+    heard = _trials(guide, search.graph, [(source, [1.0]) for source, _ in plan], shard).lattices(search)
+    return trials.rescored(heard, search.acoustic_scale, _KEPT)
 
 
-def sweep(folder: Path, system: System, search: Search, trials: Trials, lexicon: Lexicon) -> None:
-    """`sweep.json`: the error rates of a full search at each weight, with the log-likelihoods computed once."""
-    tasks = [partial(_sweep_shard, system, search, trials, shard) for shard in trials[0][0].shards]
-    paths = {key: path for part in run_tasks(folder, "sweep", tasks) for key, path in part.items()}
-    names = {number: word for word, number in read_symbols(search.graph / "words.txt").items()}
-    rows = []
-    for trial, (source, weights) in enumerate(trials):
-        text = read_words(source.data)
-        for number, weight in enumerate(weights):
-            found = {key: [names[word] for word in paths.get(f"{trial}-{number}-{key}", ())] for key in text}
-            rows.append({"condition": source.condition, "weight": weight, **measure(text, found, lexicon)})
-    write_json(folder / "sweep.json", rows)
+def sweep(
+    folder: Path, system: System, search: Search, plan: Plan, lexicon: Lexicon, guide: System | None = None
+) -> list[dict[str, Any]]:
+    """The error rates at each weight. With a `guide`, which hears the sound, the system only rescores its lattices."""
+    tasks = [partial(_sweep_shard, system, search, plan, guide, shard) for shard in plan[0][0].shards]
+    paths = {attempt: path for part in run_tasks(folder, "sweep", tasks) for attempt, path in part.items()}
+    lang, rows = Lang(search.graph), []
+    for trial, (source, weights) in enumerate(plan):
+        text = source.text
+        for weight in weights:
+            ids = {key: paths.get(Attempt(trial, weight, key), ()) for key in text}
+            found = {key: known([lang.word_names[word] for word in path]) for key, path in ids.items()}
+            rates = measure(text, found, lexicon, lang.spells_phones)
+            rows.append({"condition": source.condition, "weight": weight, **rates})
+    return rows

@@ -1,9 +1,10 @@
 """Kaldi's decoders on piped log-likelihoods. An utterance that fails is retried with wider beams."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,12 +12,15 @@ from avfuse.arrays import Array
 from avfuse.io.tables import Keyed, ark_bytes, open_output, parse_specifier, read_stream
 from avfuse.io.text import read_table
 from avfuse.kaldi import programs
-from avfuse.lang.graph import GRAPH
+from avfuse.lang.graph import FIRST_PASS_GRAMMAR, GRAPH, WHOLE_GRAMMAR, is_large
 from avfuse.threads import threaded_map
 
 T = TypeVar("T")
-Scores = Callable[[Collection[str] | None], Iterable[Keyed]]  # the log-likelihoods of these keys, or of all
+K = TypeVar("K", bound=Hashable)
+Scores = Callable[[Collection[K] | None], Iterable[tuple[K, Array]]]  # the log-likelihoods of these keys, or of all
 _WIDENINGS = (1, 2, 5)
+_BATCH = 28  # matrices in memory while lattices are rescored
+WIDE_LATTICE_BEAM = 6.0  # as in Kaldi's scripts
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,30 @@ class Search:
         """Bytes for determinising a lattice, past which Kaldi prunes it harder. Heavy noise otherwise takes minutes."""
         return int(min(50e6, 1e6 * (self.lattice_beam / 3) ** 4))
 
+    def for_lips_alone(self) -> "Search":
+        """Lips rule out little, so a large graph would have nearly all its states active."""
+        if not is_large(self.graph):
+            return self
+        return replace(self, max_active=min(self.max_active, 1000), lattice_beam=min(self.lattice_beam, 3.0))
+
     @property
     def fst(self) -> Path:
         return self.graph / GRAPH if self.graph.is_dir() else self.graph
+
+
+def lattice_beam_for(graph: Path) -> float:
+    """A small vocabulary has few rivals to keep."""
+    return WIDE_LATTICE_BEAM if is_large(graph) else Search.lattice_beam
+
+
+def _rescoring(graph: Path) -> list[list[object]]:
+    """Commands that replace the scores of a pruned language model by those of the whole."""
+    if not (graph / WHOLE_GRAMMAR).exists():
+        return []
+    return [
+        ["lattice-lmrescore", "--lm-scale=-1", "ark:-", graph / FIRST_PASS_GRAMMAR, "ark:-"],
+        ["lattice-lmrescore-const-arpa", "ark:-", graph / WHOLE_GRAMMAR, "ark:-"],
+    ]
 
 
 def _shared(attempt: Callable[[programs.Feed], dict[str, T]], entries: Iterator[Keyed], decoders: int) -> dict[str, T]:
@@ -51,19 +76,19 @@ def _shared(attempt: Callable[[programs.Feed], dict[str, T]], entries: Iterator[
 
 
 def _until_done(
-    routing: bytes, search: Search, scores: Scores, attempt: Callable[[list[str], programs.Feed], dict[str, T]]
-) -> dict[str, T]:
+    routing: bytes, search: Search, scores: Scores[K], attempt: Callable[[list[str], programs.Feed], dict[str, T]]
+) -> dict[K, T]:
     """Kaldi exits 0 if any one utterance decodes, so the results are counted here."""
     results: dict[str, T] = {}
-    sent: set[str] = set()
+    sent: dict[K, str] = {}  # each key, with the number that Kaldi knows it by
 
-    def entries(wanted: set[str] | None) -> Iterator[Keyed]:
+    def entries(wanted: set[K] | None) -> Iterator[Keyed]:
         for key, likes in scores(wanted):
-            sent.add(key)
-            yield key, likes
+            yield sent.setdefault(key, str(len(sent))), likes
 
     with programs.scratch() as folder:
         (folder / "routing.mdl").write_bytes(routing)
+        failed = None
         for factor in _WIDENINGS:
             inputs = [
                 f"--beam={search.beam * factor}",
@@ -72,13 +97,14 @@ def _until_done(
                 f"--allow-partial={str(factor == _WIDENINGS[-1]).lower()}",
                 *map(str, (folder / "routing.mdl", search.fst, "ark:-")),
             ]
-            results |= _shared(partial(attempt, inputs), entries(sent - results.keys() or None), search.decoders)
-            if sent <= results.keys():
+            results |= _shared(partial(attempt, inputs), entries(failed), search.decoders)
+            failed = {key for key, number in sent.items() if number not in results}
+            if not failed:
                 break
-    return results
+    return {key: results[number] for key, number in sent.items() if number in results}
 
 
-def lattices(routing: bytes, search: Search, scores: Scores, text: bool = False) -> dict[str, bytes]:
+def lattices(routing: bytes, search: Search, scores: Scores[K], text: bool = False) -> dict[K, bytes]:
     """Each key's lattice, in Kaldi's binary or text form. A key that could not be decoded is absent.
 
     `routing` is a transition model that fits the columns of the scores; see `Transitions.routing`.
@@ -93,7 +119,12 @@ def lattices(routing: bytes, search: Search, scores: Scores, text: bool = False)
                 "--phone-determinize=false",
             ]
             target = f"ark,scp,{'t' if text else 'b'}:{folder / 'ark'},{folder / 'scp'}"
-            programs.run("latgen-faster-mapped", *options, *inputs, target, feed=feed, tolerate=True)
+            commands: list[list[object]] = [
+                ["latgen-faster-mapped", *options, *inputs, "ark:-"],
+                *_rescoring(search.graph),
+            ]
+            commands[-1][-1] = target
+            programs.pipeline(*commands, feed=feed, tolerate=True)
             data = (folder / "ark").read_bytes()
             starts = {key: int(place.rpartition(":")[2]) for key, place in read_table(folder / "scp").items()}
         ends = [*(start - len(key.encode()) - 1 for key, start in starts.items()), len(data)][1:]
@@ -117,12 +148,33 @@ def write_lattices(wspecifier: str, found: dict[str, bytes]) -> None:
         )
 
 
-def best_paths(routing: bytes, search: Search, scores: Scores, alignments: bool = False) -> dict[str, Array]:
+def best_paths(routing: bytes, search: Search, scores: Scores[K], alignments: bool = False) -> dict[K, Array]:
     """Each key's word ids, or its `alignments`. Without lattices this is several times faster, which suits sweeps."""
 
     def attempt(inputs: list[str], feed: programs.Feed) -> dict[str, Array]:
-        command = ["decode-faster-mapped", *inputs, *["ark:/dev/null"] * alignments, "ark:-"]
-        with programs.stream(command, feed=feed, tolerate=True) as output:
+        outputs = ["ark:/dev/null", "ark:-"] if alignments else ["ark:-"]
+        with programs.stream(["decode-faster-mapped", *inputs, *outputs], feed=feed, tolerate=True) as output:
             return dict(read_stream(output, "decode-faster-mapped"))
 
     return _until_done(routing, search, scores, attempt)
+
+
+def rescored_paths(
+    routing: bytes, pairs: Iterable[tuple[K, bytes, Array]], acoustic_scale: float, kept: float = 0.0
+) -> dict[K, Array]:
+    """Each key's word ids, in its lattice under new log-likelihoods. The lattice's own keep the weight `kept`."""
+    found: dict[K, Array] = {}
+    waiting = iter(pairs)
+    with programs.scratch() as folder:
+        (folder / "routing.mdl").write_bytes(routing)
+        tables = [folder / "routing.mdl", f"ark:{folder / 'lattices'}", "ark:-", "ark:-"]
+        while batch := {str(number): each for number, each in enumerate(islice(waiting, _BATCH))}:
+            (folder / "lattices").write_bytes(lattice_archive({name: each[1] for name, each in batch.items()}))
+            with programs.stream(
+                ["lattice-rescore-mapped", f"--old-acoustic-scale={kept / (1 - kept)}", *tables],
+                ["lattice-best-path", f"--acoustic-scale={acoustic_scale * (1 - kept)}", "ark:-", "ark:-"],
+                feed=ark_bytes((name, each[2]) for name, each in batch.items()),
+                tolerate=True,
+            ) as output:
+                found |= {batch[name][0]: path for name, path in read_stream(output, "lattice-best-path")}
+    return found

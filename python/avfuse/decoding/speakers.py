@@ -1,7 +1,8 @@
-"""Per-speaker fMLLR transforms for a speaker-adapted (SAT) model, from a first decoding pass."""
+"""Per-speaker fMLLR transforms for a speaker-adapted (SAT) model, as Kaldi's `trans.1`."""
 
 import io
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,65 +12,118 @@ from avfuse.arrays import Array
 from avfuse.data.source import Source
 from avfuse.decoding.search import Search, best_paths
 from avfuse.fusion.fuser import Fuser
-from avfuse.fusion.system import System
+from avfuse.fusion.system import System, alone
 from avfuse.io.tables import Keyed, ark_bytes, read_stream, write_ark
-from avfuse.io.text import read_table
+from avfuse.io.text import write_lines
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi import programs
-from avfuse.models.streams import views_of
-from avfuse.training.alignments import align_all, alignment_path, fused_scores, read_alignments, tidy
-from avfuse.training.gmm import state_classes
-from avfuse.training.statistics import aligned
+from avfuse.kaldi.alignments import read_alignments
+from avfuse.models.mdl import state_classes
+from avfuse.models.streams import is_speaker_adapted, views_of
+from avfuse.models.views import Observation, project
+from avfuse.training.alignments import fused_scores
 
-_LEAST_FRAMES = 500  # of speech; a speaker with fewer gets no transform, and so the first-pass model
+LEAST_FRAMES = 500  # of speech; a speaker with fewer gets no transform, and so the first-pass model
 _MOST_UTTERANCES = 100  # per speaker: ample for one transform
+_TASK_UTTERANCES = 30
+Guide = Callable[[Source, Sequence[Observation]], Mapping[str, Array]]  # alignments of these utterances
+Frames = Mapping[str, tuple[Array, Array]]  # each speaker's features and alignment
 
 
-def estimate_fmllr(model: Path, pairs: Sequence[tuple[Array, Array]]) -> Array:
-    """Kaldi's affine feature transform for (features, alignment) pairs; the identity below 500 frames."""
-    rows, alignment = (np.concatenate(column) for column in zip(*pairs, strict=True))
+def estimate_fmllr(
+    model: Path, frames: Frames, first: Path, start: Mapping[str, Array] | None = None
+) -> dict[str, Array]:
+    """Kaldi's affine transform of each speaker's features towards `model`; the identity below 500 frames.
+
+    Frames are shared among the Gaussians by the model `first`, after any transforms in `start`.
+    """
+    start = start or {}
     with programs.scratch() as folder:
-        (folder / "post").write_bytes(
-            programs.run("ali-to-post", "ark:-", "ark:-", feed=ark_bytes([("all", alignment)]))
+        write_ark(folder / "plain", ((name, rows) for name, (rows, _) in frames.items()))
+        write_ark(
+            folder / "seen",
+            ((name, project(rows, start[name]) if name in start else rows) for name, (rows, _) in frames.items()),
         )
-        output = programs.run(
-            "gmm-est-fmllr", model, "ark:-", f"ark:{folder / 'post'}", "ark:-", feed=ark_bytes([("all", rows)])
+        output = programs.pipeline(
+            ["ali-to-post", "ark:-", "ark:-"],
+            ["gmm-post-to-gpost", first, f"ark:{folder / 'seen'}", "ark:-", "ark:-"],
+            ["gmm-est-fmllr-gpost", model, f"ark:{folder / 'plain'}", "ark:-", "ark:-"],
+            feed=ark_bytes((name, alignment) for name, (_, alignment) in frames.items()),
         )
-    return next(read_stream(io.BytesIO(output), "gmm-est-fmllr"))[1]
+    return dict(read_stream(io.BytesIO(output), "gmm-est-fmllr-gpost"))
 
 
-def _first_pass(folder: Path, system: System, search: Search, source: Source, shard: int) -> None:
-    fuser, observations = Fuser(system, search.graph), source.read(shard)
+def first_pass(hmm: Path, search: Search, _: Source, observations: Sequence[Observation]) -> dict[str, Array]:
+    """A guide that needs no transcripts."""
+    fuser = Fuser(System(hmm, search.graph, alone(hmm)), search.graph)
 
     def scores(keys: Collection[str] | None) -> Iterator[Keyed]:
         return fused_scores(fuser, [each for each in observations if keys is None or each.key in keys], 1.0)
 
-    write_ark(alignment_path(folder, shard), best_paths(fuser.routing, search, scores, alignments=True).items())
+    return best_paths(fuser.routing, search, scores, alignments=True)
 
 
-def estimate_speakers(folder: Path, system: System, search: Search | None, source: Source) -> None:
-    """`trans.N.ark`: each utterance's speaker's transform. Without a `search`, the transcripts guide the first pass."""
-    if search:
-        run_tasks(
-            folder, "first_pass", [partial(_first_pass, folder, system, search, source, n) for n in source.shards]
-        )
-    else:
-        align_all(folder, system, source)
-    tidy(folder)
-    speakers, (view,) = read_table(source.data / "utt2spk"), views_of(system.hmm)
-    quiet = state_classes(system.hmm, system.lang)[1]
-    waiting: dict[str, list[tuple[Array, Array]]] = {}
-    last_shard = {speakers[key]: shard for shard in source.shards for key in read_alignments(folder, shard)}
-    transforms = {}
-    for shard in source.shards:
-        for each, alignment in aligned([view], [source], folder, shard):
-            pairs = waiting.setdefault(speakers[each.key], [])
-            if len(pairs) < _MOST_UTTERANCES and not quiet[alignment].all():
-                pairs.append((view(each)[~quiet[alignment]], alignment[~quiet[alignment]]))
-        for speaker in [speaker for speaker in waiting if last_shard[speaker] == shard]:
-            pairs = waiting.pop(speaker)
-            if sum(len(alignment) for _, alignment in pairs) > _LEAST_FRAMES:
-                transforms[speaker] = estimate_fmllr(system.hmm / "final.mdl", pairs)
-    for shard in source.shards:
-        keys = [key for key in read_alignments(folder, shard) if speakers[key] in transforms]
-        write_ark(folder / f"trans.{shard}.ark", [(key, transforms[speakers[key]]) for key in keys])
+def known_alignments(folder: Path, source: Source, observations: Sequence[Observation]) -> dict[str, Array]:
+    """A guide from a folder of alignments in the source's shards."""
+    keys = {each.key for each in observations}
+    shards = [shard for shard in source.shards if not keys.isdisjoint(source.keys(shard))]
+    return {key: alignment for shard in shards for key, alignment in read_alignments(folder, shard).items()}
+
+
+def speaker_transforms(
+    hmm: Path, lang: Path, talkers: Mapping[str, str], observations: Sequence[Observation], known: Mapping[str, Array]
+) -> dict[str, Array]:
+    """The transform of each talker with enough aligned speech. Transforms that the observations have are refined."""
+    (view,), (_, quiet) = views_of(hmm), state_classes(hmm, lang)
+    pieces: dict[str, list[tuple[Array, Array]]] = {}
+    start = {}
+    for each in observations:
+        if each.key in known:
+            speech = ~quiet[known[each.key]]
+            rows = view(replace(each, fmllr=None))
+            pieces.setdefault(talkers[each.key], []).append((rows[speech], known[each.key][speech]))
+            if each.fmllr is not None:
+                start[talkers[each.key]] = each.fmllr
+    frames = {}
+    for talker, own in pieces.items():
+        rows, alignment = (np.concatenate(column) for column in zip(*own, strict=True))
+        if len(rows) > LEAST_FRAMES:
+            frames[talker] = rows, alignment
+    if not frames:
+        return {}
+    model = hmm / "final.mdl"
+    if not start and is_speaker_adapted(hmm):
+        start = estimate_fmllr(model, frames, hmm / "final.alimdl")
+    return estimate_fmllr(model, frames, model, start)
+
+
+def _estimate(hmm: Path, lang: Path, guide: Guide, source: Source, keys: Sequence[str]) -> dict[str, Array]:
+    observations = replace(source, lips=None).observe(keys)
+    return speaker_transforms(hmm, lang, source.talkers, observations, guide(source, observations))
+
+
+def _batches(source: Source) -> list[list[str]]:
+    """Keys for each task: whole speakers."""
+    spoken: dict[str, list[str]] = {}
+    talkers = source.talkers
+    for key in (key for shard in source.shards for key in source.keys(shard)):
+        spoken.setdefault(talkers[key], []).append(key)
+    batches: list[list[str]] = [[]]
+    for keys in spoken.values():
+        if len(batches[-1]) >= _TASK_UTTERANCES:
+            batches.append([])
+        batches[-1] += keys[:: 1 + (len(keys) - 1) // _MOST_UTTERANCES]
+    return batches
+
+
+def with_transforms(
+    folder: Path, homes: Sequence[Path], hmm: Path, lang: Path, guide: Guide, sources: Sequence[Source]
+) -> list[Source]:
+    """The sources with their speakers' transforms, which go into each one's home. Jobs log into `folder`."""
+    work = [(home, source, keys) for home, source in zip(homes, sources, strict=True) for keys in _batches(source)]
+    results = run_tasks(folder, "fmllr", [partial(_estimate, hmm, lang, guide, s, keys) for _, s, keys in work])
+    for home in homes:
+        own = [part for (place, _, _), part in zip(work, results, strict=True) if place == home]
+        write_lines(home / "num_jobs", ["1"])
+        write_ark(home / "trans.1", sorted((name, matrix) for part in own for name, matrix in part.items()))
+    return [replace(source, fmllr=home) for home, source in zip(homes, sources, strict=True)]

@@ -1,19 +1,20 @@
 """Any number of streams given as Kaldi tables: features with a GMM model, or ready log-likelihoods."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from avfuse.arrays import Array
-from avfuse.decoding.search import Scores, Search, best_paths, lattices
+from avfuse.decoding.trials import Trials
 from avfuse.errors import AvfuseError
-from avfuse.fusion.fuser import weighted_sum
-from avfuse.io.tables import Keyed, parse_specifier, read_together
+from avfuse.fusion.evidence import Evidence, weighted_sum
+from avfuse.io.tables import parse_specifier, read_together
 from avfuse.lang.graph import transitions_in
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.mdl import read_gmms, read_transitions
-from avfuse.models.streams import fit_length
+from avfuse.models.scorers import fit_length
 
 Input = tuple[Path | None, str]  # a model and its features' rspecifier, or no model and that of log-likelihoods
 
@@ -35,10 +36,7 @@ class TableStreams:
         self._total = inventories[0].pdfs if inventories else None
         self._pdfs, self._routing = None, b""
         if graph:
-            used = transitions_in(graph)
-            if not used or max(used) >= len(inventories[0].pdf):
-                raise AvfuseError(f"{graph} was not made for {model}")
-            self._pdfs = np.unique(inventories[0].pdf[used])
+            self._pdfs = inventories[0].pdfs_in(transitions_in(graph), graph)
             self._routing = inventories[0].routing(self._pdfs)
         self._kernels = [self._kernel(own) if own else None for own, _ in inputs]
 
@@ -58,40 +56,30 @@ class TableStreams:
             else:
                 yield matrix if self._pdfs is None else matrix[:, self._pdfs]
 
-    def fused(
-        self, weightings: Sequence[Sequence[float]], wanted: Collection[str] | None = None
-    ) -> Iterator[tuple[int, str, Array]]:
-        """Each utterance's weighted sum under each weighting. `wanted` keys are `WEIGHTING-UTTERANCE`."""
-        if any(len(weights) != len(self._kernels) for weights in weightings):
-            raise AvfuseError(f"expected one weight for each of the {len(self._kernels)} streams")
-        if wanted is not None and any(parse_specifier(each)[1] == "-" for each in self._rspecifiers):
+    def _evidence(
+        self, others: Sequence[float], total: float, keys: Sequence[str] | None
+    ) -> Iterator[tuple[str, Evidence]]:
+        """The first stream is one side, and the others, with these shares, are the second."""
+        if keys is not None and any(parse_specifier(each)[1] == "-" for each in self._rspecifiers):
             return  # standard input cannot be read again
+        wanted = set(keys or ())
         for key, matrices in read_together(self._rspecifiers):
-            numbers = [n for n in range(len(weightings)) if wanted is None or f"{n}-{key}" in wanted]
-            likes = list(self._likes(key, matrices)) if numbers else []
-            for number in numbers:
-                yield number, key, weighted_sum(zip(likes, weightings[number], strict=True))
+            if keys is None or key in wanted:
+                first, *rest = self._likes(key, matrices)
+                second = weighted_sum(zip(rest, others, strict=True)) if len(rest) > 1 else next(iter(rest), None)
+                present = np.full((len(first), 2), (True, bool(rest)))
+                yield key, Evidence((first, second), present, np.ones(present.shape, np.float32), gain=total)
 
-    def _search(self, weightings: Sequence[Sequence[float]], keys: list[str]) -> Scores:
-        def scores(wanted: Collection[str] | None) -> Iterator[Keyed]:
-            for number, key, likes in self.fused(weightings, wanted):
-                keys.extend([key] * (wanted is None and number == 0))
-                yield f"{number}-{key}", likes
+    def weighted(self, weights: Sequence[float]) -> Trials:
+        """One trial, with one weight for each stream."""
+        if len(weights) != len(self._kernels) or not any(weights):
+            raise AvfuseError(f"expected one weight for each of the {len(self._kernels)} streams, and not all 0")
+        others = [weight / (sum(weights[1:]) or 1) for weight in weights[1:]]
+        witness = partial(self._evidence, others, sum(weights))
+        return Trials(self._routing, None, [(witness, [weights[0] / sum(weights)])])
 
-        return scores
-
-    def decode(self, search: Search, weights: Sequence[float]) -> tuple[dict[str, bytes], list[str]]:
-        """The lattices, and the keys that could not be decoded."""
-        keys: list[str] = []
-        found = lattices(self._routing, search, self._search([weights], keys))
-        return {key: found[f"0-{key}"] for key in keys if f"0-{key}" in found}, [
-            key for key in keys if f"0-{key}" not in found
-        ]
-
-    def sweep(self, search: Search, first_weights: Sequence[float]) -> list[dict[str, Array]]:
-        """The best word ids of two streams, for each weight of the first."""
-        keys: list[str] = []
-        found = best_paths(
-            self._routing, search, self._search([(weight, 1 - weight) for weight in first_weights], keys)
-        )
-        return [{key: found[f"{n}-{key}"] for key in keys if f"{n}-{key}" in found} for n in range(len(first_weights))]
+    def swept(self, first_weights: Sequence[float]) -> Trials:
+        """One trial of two streams, at each weight of the first."""
+        if len(self._kernels) != 2:
+            raise AvfuseError(f"a sweep takes two streams, not {len(self._kernels)}")
+        return Trials(self._routing, None, [(partial(self._evidence, [1.0], 1.0), first_weights)])

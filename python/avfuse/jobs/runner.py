@@ -145,7 +145,7 @@ def _run_here(tasks: Sequence[Callable[[], Any]], stem: Path, jobs: int, progres
 
 
 def _launcher_words() -> list[str]:
-    """The user's --cmd. It runs in the work folder, so files that it names are made absolute."""
+    """The user's --cmd. It runs where the step was called, so files that it names are made absolute."""
     words = shlex.split(launcher.cmd)
     if words[0] == "slurm":
         return [sys.executable, "-m", "avfuse", *words]
@@ -160,8 +160,6 @@ def _run_by_command(tasks: Sequence[Callable[[], Any]], stem: Path, jobs: int, p
     exports = "".join(f"export {k}={shlex.quote(v)}\n" for k, v in {**ONE_THREAD, "PATH": search_path()}.items())
     call = shlex.join([sys.executable, "-m", "avfuse.jobs.job", str(spec)])
     write_text(script, f'{exports}cd {shlex.quote(os.getcwd())} && exec {call} "$1"\n')
-    if not (launcher.root / "path.sh").exists():
-        write_text(launcher.root / "path.sh", "# Kaldi's queue launchers source this file.\n")
     log_name, script_name = (os.path.relpath(path, launcher.root) for path in (_log_path(stem, "JOB"), script))
     command = [*_launcher_words(), f"JOB=1:{jobs}", log_name, "bash", script_name, "JOB"]
     process = subprocess.Popen(command, cwd=launcher.root, stdin=subprocess.DEVNULL, close_fds=False)
@@ -199,7 +197,7 @@ def run_tasks(folder: Path, name: str, tasks: Sequence[Callable[[], T]]) -> list
 def task_results(folder: Path, name: str, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
     """As `run_tasks`, with one result in memory at a time."""
     stem, jobs = folder / "log" / name, min(launcher.nj, len(tasks))
-    stem.parent.mkdir(exist_ok=True)
+    stem.parent.mkdir(parents=True, exist_ok=True)
     progress = _Progress(stem, len(tasks))
     try:
         failed = (

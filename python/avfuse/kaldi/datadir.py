@@ -10,7 +10,7 @@ from typing import TypeVar
 from avfuse.errors import AvfuseError
 from avfuse.io.files import locate
 from avfuse.io.media import ArchiveEntry, MediaSource, parse_source
-from avfuse.io.text import read_table, read_text, words_of, write_table
+from avfuse.io.text import read_table, read_text, write_table
 
 T = TypeVar("T")
 TABLES = ("wav.scp", "video.scp", "segments", "text", "utt2spk", "spk2utt")
@@ -44,13 +44,13 @@ def _segment_line(utterance: Utterance) -> str:
     return line if utterance.channel is None else f"{line} {utterance.channel}"
 
 
-def examine(folder: Path) -> tuple[list[Utterance], list[str]]:
+def examine(folder: Path, transcribed: bool = True) -> tuple[list[Utterance], list[str]]:
     """The utterances that a data directory describes in full, and everything that is wrong with its tables."""
     if not folder.is_dir():
         raise AvfuseError(f"{folder} is not a folder")
     problems: list[str] = []
     tables = {name: read_table(folder / name, problems) for name in TABLES if (folder / name).exists()}
-    if "text" not in tables:
+    if transcribed and "text" not in tables:
         problems.append(f"{folder / 'text'} is missing")
     if "wav.scp" not in tables and "video.scp" not in tables:
         problems.append(f"{folder} has neither wav.scp nor video.scp")
@@ -64,7 +64,7 @@ def examine(folder: Path) -> tuple[list[Utterance], list[str]]:
         for name, table in (needed | ({"utt2spk": speakers} if speakers else {})).items():
             if key not in table and table:
                 problems.append(f"{folder}: utterance {key} is missing from {name}")
-        if key not in listed or key not in text:
+        if key not in listed or (text and key not in text):
             continue
         if len(speakers.get(key, key).split()) != 1:
             problems.append(f"{folder / 'utt2spk'}: utterance {key} needs exactly one speaker")
@@ -84,15 +84,16 @@ def examine(folder: Path) -> tuple[list[Utterance], list[str]]:
                 problems.append(f"{folder / name}: {recording or key}: there is no file {file}")
         if len(problems) == known:
             speaker = speakers.get(key, key)
-            words = tuple(text[key].split())
+            words = tuple(text.get(key, "").split())
             utterances.append(Utterance(key, speaker, words, sound, picture, recording, start, end, channel))
     if not utterances and not problems:
         problems.append(f"{folder} lists no utterances")
     return utterances, problems
 
 
-def read_data(folder: Path) -> list[Utterance]:
-    utterances, problems = examine(folder)
+def read_data(folder: Path, transcribed: bool = True) -> list[Utterance]:
+    """The words stay exactly as they stand. Unless `transcribed`, there need be none."""
+    utterances, problems = examine(folder, transcribed)
     if problems:
         more = f" ({len(problems) - 1} more: avfuse validate lists them)" if len(problems) > 1 else ""
         raise AvfuseError(problems[0] + more)
@@ -135,4 +136,4 @@ def split(utterances: Sequence[T]) -> list[Sequence[T]]:
 
 
 def read_words(folder: Path) -> dict[str, tuple[str, ...]]:
-    return {key: words_of(line) for key, line in sorted(read_table(folder / "text").items())}
+    return {key: tuple(line.split()) for key, line in sorted(read_table(folder / "text").items())}

@@ -1,19 +1,19 @@
-"""A `lang/` folder: Kaldi's symbol tables and lexicon transducers for one phone set."""
+"""Phone sets, and reading Kaldi's `lang/` folders."""
 
-import math
-from collections import Counter
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from avfuse.errors import AvfuseError
-from avfuse.io.text import read_json, read_table, write_json, write_lines
+from avfuse.io.text import read_json, read_table, read_text, write_lines
 from avfuse.kaldi import programs
-from avfuse.lang.lexicon import UNKNOWN, Lexicon, phones_in, read_lexicon, write_lexicon
+from avfuse.lang.lexicon import UNKNOWN, Lexicon, phones_in, read_lexicon
 
 POSITIONS = ("_B", "_E", "_I", "_S")
 BACKOFF = "#0"
+OF_PHONES = "words_are_phones.txt"
 
 
 def bare(phone: str) -> str:
@@ -29,6 +29,11 @@ class PhoneSet:
     @cached_property
     def positional(self) -> bool:
         return any(phone.endswith("_B") for phone in self.ids)
+
+    @property
+    def quiet(self) -> list[int]:
+        """The ids of silence and garbage."""
+        return [number for name, number in self.ids.items() if bare(name) in {"sil", self.garbage, *self.silences}]
 
     def spell(self, phones: Sequence[str]) -> list[int]:
         """A word's phone ids, with word-position suffixes where the set has them."""
@@ -59,74 +64,87 @@ def compile_fst(lines: Iterable[str], sort: str) -> bytes:
     )
 
 
-def _disambiguated(entries: Sequence[tuple[int, list[int]]], first: int) -> list[tuple[int, list[int]]]:
-    """Give homophones, and pronunciations that begin another, a distinct final symbol from `first` up."""
-    counts = Counter(tuple(phones) for _, phones in entries)
-    prefixes = {phones[:length] for phones in counts for length in range(1, len(phones))}
-    used: Counter[tuple[int, ...]] = Counter()
-    result = []
-    for word, phones in entries:
-        key = tuple(phones)
-        result.append((word, [*phones, first + used[key]] if counts[key] > 1 or key in prefixes else phones))
-        used[key] += 1
-    return result
-
-
-def _lexicon_arcs(entries: Sequence[tuple[int, list[int]]], phones: PhoneSet, mark: int = 0) -> Iterator[str]:
-    """L: words leave state 1, and end there or go through a silence. `mark` is a symbol to follow silence."""
-    silent = sum(phones.silences.values())
-    direct = -math.log(1 - silent)
-    yield f"0 1 0 0 {direct}"
-    for name, probability in phones.silences.items():
-        yield f"2 3 {phones.ids[name]} 0 {-math.log(probability / silent)}"
-    if silent:
-        yield f"0 2 0 0 {-math.log(silent)}\n3 1 {mark} 0"
-    free = 4
-    for word, spelling in entries:
-        state, label = 1, word
-        for phone in spelling[:-1]:
-            yield f"{state} {free} {phone} {label}"
-            state, label, free = free, 0, free + 1
-        yield f"{state} 1 {spelling[-1]} {label} {direct}"
-        if silent:
-            yield f"{state} 2 {spelling[-1]} {label} {-math.log(silent)}"
-    yield "1"
-
-
-def make_lang(folder: Path, lexicon: Lexicon, phones: PhoneSet) -> None:
-    lexicon = lexicon | {UNKNOWN: [(phones.garbage,)]}
-    words = {word: number for number, word in enumerate(["<eps>", *sorted(lexicon), BACKOFF, "<s>", "</s>"])}
-    entries = [(words[word], phones.spell(variant)) for word in sorted(lexicon) for variant in lexicon[word]]
-    backoff = max(phones.ids.values()) + 1
-    marked = _disambiguated(entries, backoff + 2)
-    symbols = range(backoff, max(backoff + 1, *(spelling[-1] for _, spelling in marked)) + 1)
-    write_symbols(folder / "words.txt", words)
-    write_symbols(folder / "phones.txt", {"<eps>": 0} | phones.ids | {f"#{n - backoff}": n for n in symbols})
-    write_lines(folder / "disambig.int", map(str, symbols))
-    write_lexicon(folder / "lexicon.txt", lexicon)
-    write_json(folder / "phones.json", asdict(phones))
-    (folder / "L.fst").write_bytes(compile_fst(_lexicon_arcs(entries, phones), "olabel"))
-    loop = f"1 1 {backoff} {words[BACKOFF]}"
-    (folder / "L_disambig.fst").write_bytes(compile_fst([*_lexicon_arcs(marked, phones, backoff + 1), loop], "olabel"))
+def phone_families(phones: PhoneSet) -> list[list[str]]:
+    """Each phone in all its word positions."""
+    families: dict[str, list[str]] = {}
+    for name in phones.ids:
+        families.setdefault(bare(name), []).append(name)
+    return list(families.values())
 
 
 class Lang:
+    """One of Kaldi's lang folders, or as much of it as a graph folder holds.
+
+    The lang of a format-1 model has `phones.json` and `lexicon.txt` instead of `phones/`.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.phones = PhoneSet(**read_json(folder / "phones.json"))
-        self.words = read_symbols(folder / "words.txt")
+        self._format_1 = (folder / "phones.json").exists() and not (folder / "phones").exists()
 
     @cached_property
-    def lexicon(self) -> Lexicon:
-        return read_lexicon(self.folder / "lexicon.txt")
+    def words(self) -> dict[str, int]:
+        return read_symbols(self.folder / "words.txt")
 
     @cached_property
     def word_names(self) -> dict[int, str]:
         return {number: word for word, number in self.words.items()}
 
+    @cached_property
+    def unknown(self) -> str:
+        """The word that stands for any word outside the vocabulary."""
+        path = self.folder / "oov.txt"
+        return read_text(path).strip() if path.exists() and not self._format_1 else UNKNOWN
+
+    def _spellings(self, only: str = "") -> Iterator[tuple[str, tuple[str, ...]]]:
+        """The lines of `align_lexicon.txt`, all or one word's. The word <eps> has the pauses."""
+        text = read_text(self.folder / "phones" / "align_lexicon.txt")
+        for match in re.finditer(rf"^({re.escape(only) or '[^ ]+'}) [^ ]+ (.*)", text, re.MULTILINE):
+            yield match[1], tuple(map(bare, match[2].split()))
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        """Pronunciations without the marks of word position."""
+        if self._format_1:
+            return read_lexicon(self.folder / "lexicon.txt")
+        lexicon: Lexicon = {}
+        for word, phones in self._spellings():
+            if word != "<eps>" and phones not in lexicon.setdefault(word, []):
+                lexicon[word].append(phones)
+        return lexicon
+
+    @cached_property
+    def phones(self) -> PhoneSet:
+        if self._format_1:
+            return PhoneSet(**read_json(self.folder / "phones.json"))
+        ids = {name: n for name, n in read_symbols(self.folder / "phones.txt").items() if n and name[0] != "#"}
+        quiet = [name for name, number in ids.items() if number in self.quiet]
+        pauses, garbage = quiet[:1], bare(quiet[-1])
+        if (self.folder / "phones" / "align_lexicon.txt").exists():
+            pauses = [phones[0] for _, phones in self._spellings("<eps>")]
+            garbage = next((phones[0] for _, phones in self._spellings(self.unknown)), garbage)
+        return PhoneSet(ids, {name: 0.5 / len(pauses) for name in pauses}, garbage)
+
+    @cached_property
+    def quiet(self) -> list[int]:
+        """The ids of the phones that are not speech."""
+        if self._format_1:
+            return self.phones.quiet
+        return [int(number) for number in read_text(self.folder / "phones" / "silence.csl").split(":")]
+
+    @property
+    def disambiguation(self) -> Path:
+        """The list of the disambiguation symbols' ids."""
+        return self.folder / ("disambig.int" if self._format_1 else "phones/disambig.int")
+
+    @cached_property
+    def spells_phones(self) -> bool:
+        """Whether its words are phones, as those of a phone bigram are."""
+        return (self.folder / "phones" / OF_PHONES).exists()
+
     def transcripts(self, text: Mapping[str, Sequence[str]]) -> bytes:
         """A text archive of word ids."""
-        unknown = self.words[UNKNOWN]
+        unknown = self.words[self.unknown]
         lines = (
             f"{key} {' '.join(str(self.words.get(word, unknown)) for word in words)}\n" for key, words in text.items()
         )

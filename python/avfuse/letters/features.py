@@ -11,8 +11,7 @@ from avfuse.audio.frontend import FrontEnd, Sound, normalised
 from avfuse.audio.mel_noise import ENERGY_SCALE, degrade_cepstra
 from avfuse.audio.noise import Condition
 from avfuse.corpora.avletters import FRAME_RATE, read_pictures
-from avfuse.data.source import (
-    Source,
+from avfuse.data.shards import (
     join_indexes,
     lips_entry,
     read_lips,
@@ -21,16 +20,16 @@ from avfuse.data.source import (
     sound_entry,
     write_shard,
 )
+from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
 from avfuse.io.htk import read_parameters
-from avfuse.io.text import write_json
 from avfuse.jobs.runner import run_tasks
-from avfuse.kaldi.datadir import Utterance, read_words, split
+from avfuse.kaldi.alignments import read_alignments
+from avfuse.kaldi.datadir import Utterance, split
 from avfuse.lang.lang import Lang
 from avfuse.models.mdl import read_transitions
 from avfuse.models.streams import front_end_of, save_front_end
 from avfuse.recogniser.timing import timed_words
-from avfuse.training.alignments import read_alignments
 from avfuse.vision.features import Lips, describe_crops
 
 Spans = Mapping[str, Sequence[float]]  # each key's start and end, in seconds
@@ -73,15 +72,15 @@ def read_matlab_lips(folder: Path, utterances: Sequence[Utterance]) -> None:
     join_indexes(folder)
 
 
-def find_word(folder: Path, hmm: Path, lang_folder: Path, source: Source, alignments: Path, slot: int) -> None:
-    """`spans.json`: where each aligned sentence says its word number `slot`, with a little context."""
-    lang, text, transitions = Lang(lang_folder), read_words(source.data), read_transitions(hmm / "final.mdl")
+def word_spans(hmm: Path, lang_folder: Path, source: Source, alignments: Path, slot: int) -> dict[str, list[float]]:
+    """Where each aligned sentence says its word number `slot`, with a little context."""
+    lang, text, transitions = Lang(lang_folder), source.text, read_transitions(hmm / "final.mdl")
     spans = {}
     for shard in source.shards:
         for key, alignment in read_alignments(alignments, shard).items():
             word = timed_words(text[key], alignment, np.ones(len(alignment)), transitions, lang, 0.0, 0.01)[slot]
             spans[key] = [word.start - _MARGIN, word.end + _MARGIN]
-    write_json(folder / "spans.json", spans)
+    return spans
 
 
 def _rewrite(folder: Path, keys: Sequence[str], entries: Mapping[str, dict[str, Array]]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
+from avfuse.data.conditions import CLEAN
 from avfuse.fusion.late import RULES, Rule
 from avfuse.fusion.learned import LearnedRule
 from avfuse.io.tables import read_ark
@@ -16,7 +17,6 @@ from avfuse.kaldi.datadir import read_words
 
 _ALPHAS = np.linspace(0.1, 0.9, 9).round(2).tolist()  # with beta = 1 - alpha; the product's are doubled
 _THRESHOLDS = np.linspace(0, 0.2, 21).round(2).tolist()
-CLEAN = "clean"
 Pairing = tuple[str, str]  # the audio's condition and the video's
 Decision = Callable[[Array, Array], tuple[Array, float]]  # log posteriors, and the audio's weight
 

@@ -12,6 +12,7 @@ from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
 from avfuse.io import objects
 from avfuse.kaldi import programs
+from avfuse.lang.lang import Lang
 
 _END = b"</TransitionModel> "
 
@@ -114,6 +115,12 @@ class Transitions:
     def pdfs(self) -> int:
         return int(self.pdf.max()) + 1
 
+    def pdfs_in(self, used: Sequence[int], graph: Path) -> Array:
+        """The sorted pdfs of the transition ids that `graph` uses; all of them, if none are listed."""
+        if max(used, default=0) >= len(self.pdf):
+            raise AvfuseError(f"{graph} was made for another model")
+        return np.unique(self.pdf[list(used)] if used else self.pdf[1:])
+
     def phone_spans(self, alignment: Array) -> list[tuple[int, int, int]]:
         """Each phone of an alignment, with its first frame and the frame after its last.
 
@@ -141,6 +148,12 @@ class Transitions:
         return programs.run("copy-transition-model", "-", "-", feed=[text.encode()])
 
 
+def read_topology(path: Path) -> str:
+    """A model's topology, as a lang folder's `topo`."""
+    text = programs.run("copy-transition-model", "--binary=false", path, "-").decode()
+    return text[text.index("<Topology>") : text.index("</Topology>")] + "</Topology>\n"
+
+
 def read_transitions(path: Path) -> Transitions:
     text = programs.run("copy-transition-model", "--binary=false", path, "-").decode()
     targets: dict[int, list[list[int]]] = {}
@@ -157,3 +170,9 @@ def read_transitions(path: Path) -> Transitions:
         ]
     phone_ids, state_ids, pdf_ids, loops, finals = np.array(rows).T
     return Transitions(phone_ids, state_ids, pdf_ids, loops > 0, finals > 0)
+
+
+def state_classes(hmm: Path, lang: Path) -> tuple[Array, Array]:
+    """Each transition id's pdf, and whether it is silence."""
+    transitions = read_transitions(hmm / "final.mdl")
+    return transitions.pdf, np.isin(transitions.phone, Lang(lang).quiet)

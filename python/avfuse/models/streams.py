@@ -1,4 +1,7 @@
-"""A stream is a folder that turns utterances into (frames, pdfs) log-likelihoods. `stream.json` says how."""
+"""A stream is a folder that turns utterances into (frames, pdfs) log-likelihoods.
+
+A Kaldi model folder is one as it stands. Any other kind says what it is in `stream.json`.
+"""
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -8,32 +11,69 @@ from typing import Any
 
 from avfuse.arrays import Array
 from avfuse.audio.frontend import FrontEnd
-from avfuse.errors import AvfuseError
-from avfuse.io.tables import ark_bytes, finite_matrix, read_ark, read_location, read_stream
-from avfuse.io.text import read_json, read_table, write_json
-from avfuse.kaldi import programs
-from avfuse.models.hybrid import scaled_likelihoods
-from avfuse.models.kernel import GmmKernel
-from avfuse.models.mdl import read_gmms
-from avfuse.models.perceptron import Perceptron
-from avfuse.models.views import Observation, View, features, project, restore_views, store_views
+from avfuse.io.objects import read_matrix, write_matrix
+from avfuse.io.text import read_json, write_json, write_lines
+from avfuse.kaldi.options import read_options
+from avfuse.models.views import AUDIO, VIDEO, Observation, View, restore_views, store_views
 
 GMM, NNET3, ARCHIVE, PERCEPTRON, NETWORK = "gmm", "nnet3", "archive", "perceptron", "network"
-MAX_FRAME_MISMATCH = 3
 Scorer = Callable[[Sequence[Observation]], Iterator[Array]]
+_VIEW_FILES = ("stream.json", "audio.mat", "video.mat", "final.mat", "splice_opts", "delta_opts")
+FILES = (
+    *_VIEW_FILES,
+    *("final.mdl", "final.alimdl", "final.raw", "final.net", "final.occs", "likes.*.scp", "tree", "topo", "phones.txt"),
+    *("cmvn_opts", "frame_subsampling_factor", "frontend.json", "plp.conf", "mfcc.conf", "fbank.conf", "pitch.conf"),
+)
+
+
+def kaldi_view(folder: Path) -> View:
+    """The features that Kaldi's scripts give the model in `folder`: spliced and projected, or with deltas."""
+    if (folder / "final.mat").exists():
+        context = read_options(folder / "splice_opts")
+        left, right = (int(context.get(f"{side}-context", 4)) for side in ("left", "right"))
+        return View(left=left, right=right, transform=read_matrix(folder / "final.mat"))
+    deltas = read_options(folder / "delta_opts")
+    return View(deltas=int(deltas.get("delta-order", 2)), delta_window=int(deltas.get("delta-window", 2)))
+
+
+def _kaldi_has(view: View) -> bool:
+    if view.modality != AUDIO or view.htk_deltas or view.columns:
+        return False
+    return not (view.left or view.right) if view.transform is None else not view.deltas
 
 
 def save_stream(folder: Path, views: Sequence[View], kind: str = GMM, **details: object) -> None:
     folder.mkdir(exist_ok=True)
-    write_json(folder / "stream.json", {"kind": kind, "views": store_views(folder, views), **details})
+    for name in _VIEW_FILES:
+        (folder / name).unlink(missing_ok=True)
+    view = views[0]
+    if kind != GMM or details or len(views) > 1 or not _kaldi_has(view):
+        write_json(folder / "stream.json", {"kind": kind, "views": store_views(folder, views), **details})
+    elif view.transform is None:
+        write_lines(folder / "delta_opts", [f"--delta-order={view.deltas} --delta-window={view.delta_window}"])
+    else:
+        write_matrix(folder / "final.mat", view.transform)
+        write_lines(folder / "splice_opts", [f"--left-context={view.left} --right-context={view.right}"])
 
 
 def details_of(folder: Path) -> dict[str, Any]:
-    return dict(read_json(folder / "stream.json"))
+    path = folder / "stream.json"
+    return dict(read_json(path)) if path.exists() else {"kind": GMM, "views": [{"modality": AUDIO}]}
 
 
 def views_of(folder: Path) -> tuple[View, ...]:
-    return restore_views(folder, details_of(folder)["views"])
+    if (folder / "stream.json").exists():
+        return restore_views(folder, details_of(folder)["views"])
+    return (kaldi_view(folder),)
+
+
+def modalities(folder: Path) -> set[str]:
+    return {view["modality"] for view in details_of(folder)["views"]}
+
+
+def is_visual(folder: Path) -> bool:
+    """Whether the stream reads the lips and nothing else."""
+    return modalities(folder) == {VIDEO}
 
 
 def is_speaker_adapted(folder: Path) -> bool:
@@ -41,14 +81,10 @@ def is_speaker_adapted(folder: Path) -> bool:
 
 
 def copy_stream(folder: Path, stream: Path) -> None:
-    """A stream's own files, without what its training left beside them."""
-    folder.mkdir(exist_ok=True)
-    for path in stream.iterdir():
-        if (
-            path.name == "tree"
-            or path.suffix in (".mdl", ".alimdl", ".raw", ".mat", ".json", ".net")
-            or path.match("likes.*.scp")
-        ):
+    """A stream's own files, without what its training, or its user, left beside them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for pattern in FILES:
+        for path in stream.glob(pattern):
             shutil.copyfile(path, folder / path.name)
 
 
@@ -57,86 +93,11 @@ def save_front_end(folder: Path, front: FrontEnd) -> None:
 
 
 def front_end_of(folder: Path) -> FrontEnd:
-    return FrontEnd(**read_json(folder / "frontend.json"))
+    fields = read_json(folder / "frontend.json")
+    fields.pop("per_speaker", None)  # format 1 has it, and never used it to transcribe
+    return FrontEnd(**fields)
 
 
-def fit_length(likes: Array, frames: int, what: str) -> Array:
-    """Trim or extend by the few frames that toolkits' framing differs by."""
-    if abs(len(likes) - frames) > MAX_FRAME_MISMATCH or not len(likes):
-        raise AvfuseError(
-            f"{what} has {len(likes)} frames where {frames} are expected; at most {MAX_FRAME_MISMATCH} may differ"
-        )
-    return likes[:frames] if len(likes) >= frames else likes[[*range(len(likes)), *[-1] * (frames - len(likes))]]
-
-
-def _gmm(folder: Path, pdfs: Array) -> Scorer:
-    """A speaker-adapted model scores with `final.alimdl` until the speaker's transform is known."""
-    views, adapted = views_of(folder), is_speaker_adapted(folder)
-
-    def kernel(name: str) -> GmmKernel:
-        gmms = read_gmms(folder / name)
-        return GmmKernel([gmms[pdf] for pdf in pdfs])
-
-    final = kernel("final.mdl")
-    first = kernel("final.alimdl") if adapted else final
-
-    def score(each: Observation) -> Array:
-        rows = features(views, each)
-        return final(project(rows, each.fmllr)) if adapted and each.fmllr is not None else first(rows)
-
-    return lambda observations: map(score, observations)
-
-
-def _nnet3(folder: Path, pdfs: Array) -> Scorer:
-    views, details = views_of(folder), details_of(folder)
-    subsampling = f"--frame-subsampling-factor={front_end_of(folder).subsampling}"
-    priors = f"--use-priors={str(details['priors']).lower()}"
-    model = folder / ("final.mdl" if details["priors"] else "final.raw")
-
-    def score(observations: Sequence[Observation]) -> Iterator[Array]:
-        feed = ark_bytes((each.key, features(views, each)) for each in observations)
-        with programs.stream(
-            ["nnet3-compute", "--use-gpu=no", subsampling, priors, model, "ark:-", "ark:-"], feed=feed
-        ) as out:
-            for each, (_, likes) in zip(observations, read_stream(out, "nnet3-compute"), strict=True):
-                yield fit_length(likes[:, pdfs] * details["scale"], len(each.times), each.key)
-
-    return score
-
-
-def _archive(folder: Path, pdfs: Array) -> Scorer:
-    details = details_of(folder)
-
-    def score(observations: Sequence[Observation]) -> Iterator[Array]:
-        locations = read_table(folder / f"likes.{observations[0].condition}.scp")
-        for each in observations:
-            what = f"the log-likelihood matrix of {each.key} ({each.condition})"
-            likes = finite_matrix(read_location(locations[each.key]), what)
-            if likes.shape[1] != details["pdfs"]:
-                raise AvfuseError(f"{what} has {likes.shape[1]} columns, but the model has {details['pdfs']} pdfs")
-            yield fit_length(likes[:, pdfs] * details["scale"], len(each.times), what)
-
-    return score
-
-
-def _perceptron(folder: Path, pdfs: Array) -> Scorer:
-    views, stored = views_of(folder), dict(read_ark(folder / "final.net"))
-    perceptron = Perceptron(stored["hidden"], stored["output"])
-    return lambda observations: (
-        scaled_likelihoods(perceptron(features(views, each)), stored, pdfs) for each in observations
-    )
-
-
-def _network(folder: Path, pdfs: Array) -> Scorer:
-    from avfuse.models.neural import require_torch
-
-    require_torch()
-    from avfuse.models.neural.network import load_scorer
-
-    return load_scorer(folder, pdfs)
-
-
-def load_stream(folder: Path, pdfs: Array) -> Scorer:
-    """A function from utterances to their log-likelihoods for `pdfs`."""
-    loaders = {GMM: _gmm, NNET3: _nnet3, ARCHIVE: _archive, PERCEPTRON: _perceptron, NETWORK: _network}
-    return loaders[details_of(folder)["kind"]](folder, pdfs)
+def loop_scale_of(hmm: Path) -> float:
+    """The scale of the self-loops' probabilities in its graphs."""
+    return float(details_of(hmm).get("loop_scale", 0.1))

@@ -91,15 +91,16 @@ class View:
         rows = rows.reshape(len(rows), -1)
         if self.transform is not None:
             rows = project(rows, self.transform)
-        return (
-            resample(rows, stream.times, observation.times + self.offset, self.nearest)
-            if isinstance(stream, Lips)
-            else rows
-        )
+        if isinstance(stream, Lips):
+            return resample(rows, stream.times, observation.times + self.offset, self.nearest)
+        return rows if observation.fmllr is None else project(rows, observation.fmllr)
 
     def usable(self, observation: Observation) -> bool:
         """Whether the utterance has enough of this modality to train on."""
         return bool(observation.heard.any() if self.modality == AUDIO else (observation.seen > 0).mean() > 0.8)
+
+
+DELTAS = View(deltas=2)
 
 
 def project(rows: Array, transform: Array) -> Array:

@@ -11,8 +11,9 @@ from avfuse.decoding.align import force_align, training_graphs
 from avfuse.errors import AvfuseError, some
 from avfuse.io.text import words_of
 from avfuse.kaldi import programs
-from avfuse.lang.lang import Lang, bare, make_lang
+from avfuse.lang.lang import Lang, bare
 from avfuse.lang.lexicon import fit_to_phones, is_arpabet, look_up
+from avfuse.lang.prepare import make_lang
 from avfuse.lang.spoken import Vocabulary, spoken_words
 from avfuse.recogniser.job import Job
 from avfuse.recogniser.reader import Reader, Scored

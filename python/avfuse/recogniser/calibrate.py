@@ -14,9 +14,7 @@ from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import System
 from avfuse.io.text import write_json
 from avfuse.jobs.runner import run_tasks
-from avfuse.kaldi.datadir import read_words
 from avfuse.lang.lang import Lang
-from avfuse.models.streams import front_end_of
 from avfuse.models.views import Observation
 from avfuse.recogniser.confidence import Calibration, fit_weights
 from avfuse.recogniser.reader import Reader, Reading, systems_of
@@ -43,8 +41,7 @@ def _readings(reader: Reader, search: Search, sources: Sequence[Source]) -> Iter
 
 def fit_calibration(system: System, search: Search, audio_weight: float, sources: Sequence[Source]) -> Calibration:
     """`sources` are the tune set under its conditions, clean first."""
-    assert sources[0].sound
-    front, text = front_end_of(sources[0].sound), read_words(sources[0].data)
+    front, text = sources[0].front, sources[0].text
     reader = Reader(Fuser(system, search.graph), Lang(system.lang), audio_weight, front.shift * front.subsampling)
     rows: list[Array] = []
     right, misfits = [], []

@@ -4,21 +4,25 @@ import shutil
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from avfuse.audio.frontend import FrontEnd
 from avfuse.decoding.search import Search
+from avfuse.decoding.tuned import Tuned, as_fields, from_fields
 from avfuse.errors import AvfuseError
 from avfuse.fusion.system import Side, System
 from avfuse.io.objects import read_matrix, write_matrix
 from avfuse.io.text import read_json, read_text, write_json
-from avfuse.models.streams import copy_stream, front_end_of, save_front_end
+from avfuse.models.streams import copy_stream, save_front_end
 from avfuse.recogniser.confidence import Calibration, calibrations_in
 from avfuse.vision.regions import MouthFinder
 
 FORMAT = 2
 _MANIFEST = "model.json"
+_LANG_FILES = ("words.txt", "phones.txt", "topo", "oov.*", "L.fst", "L_disambig.fst", "phones/*")
+_GRAPH_FILES = ("*.fst", "G.carpa", "words.txt", "transitions.int")
 
 
 @dataclass(frozen=True)
@@ -48,32 +52,33 @@ def _content(path: Path) -> bytes:
     return read_text(path).encode() if path.suffix in (".txt", ".json", ".int") else path.read_bytes()
 
 
-def _copy(source: Path, target: Path) -> None:
-    shutil.copytree(source, target, ignore=shutil.ignore_patterns(".*", "log"))
+def _copy(source: Path, target: Path, *patterns: str) -> None:
+    for path in (path for pattern in patterns for path in source.glob(pattern)):
+        (target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, target / path.relative_to(source))
 
 
-def save_model(folder: Path, model: Model, sound: Path) -> None:
-    """`sound` is any feature folder of the model's front end."""
-    system = model.system
-    streams: dict[str, dict[str, float]] = {"audio": {}, "video": {}}
-    for side, members in (("audio", system.audio), ("video", system.video)):
-        for number, (stream, share) in enumerate(members, 1):
-            copy_stream(folder / f"{side}{number}", stream)
-            streams[side][f"{side}{number}"] = share
-    (folder / "hmm").mkdir()
-    copy_stream(folder / "hmm", system.hmm)
-    save_front_end(folder, front_end_of(sound))
-    for source, name in (
-        (system.lang, "lang"),
-        (system.gate, "gate"),
-        (model.search.graph, "graph"),
-        (model.loose, "graph_loose"),
-    ):
-        if source and (name != "graph_loose" or source != model.search.graph):
-            _copy(source, folder / name)
+def save_model(folder: Path, model: Model, front: FrontEnd) -> None:
+    def copied(side: Side, name: str) -> Side:
+        for number, (stream, _) in enumerate(side, 1):
+            copy_stream(folder / f"{name}{number}", stream)
+        return tuple((folder / f"{name}{number}", share) for number, (_, share) in enumerate(side, 1))
+
+    source = model.system
+    system = replace(
+        source, hmm=folder / "hmm", audio=copied(source.audio, "audio"), video=copied(source.video, "video")
+    )
+    copy_stream(system.hmm, source.hmm)
+    _copy(source.lang, folder / "lang", *_LANG_FILES)
+    _copy(model.search.graph, folder / "graph", *_GRAPH_FILES)
+    if model.loose:
+        _copy(model.loose, folder / "graph_loose", *_GRAPH_FILES)
+    if source.gate:
+        system = replace(system, gate=folder / "gate")
+        _copy(source.gate, folder / "gate", "*.ark")
+    save_front_end(folder, front)
     if model.finder.template is not None:
         write_matrix(folder / "face.mat", model.finder.template)
-    search = {name: value for name, value in asdict(model.search).items() if name not in ("graph", "decoders")}
     files = sorted(
         path.relative_to(folder).as_posix()
         for path in folder.rglob("[!.]*")
@@ -81,10 +86,9 @@ def save_model(folder: Path, model: Model, sound: Path) -> None:
     )
     manifest = {
         "format": FORMAT,
-        "streams": streams,
-        "search": search,
+        **as_fields(Tuned(system, model.search, model.use.audio_weight), folder),
         "mouths": model.finder.mode,
-        "use": asdict(model.use),
+        "use": {name: value for name, value in asdict(model.use).items() if name != "audio_weight"},
         "calibration": {streams: asdict(each) for streams, each in model.calibrations.items()},
         "files": {name: len(_content(folder / name)) for name in files},
         "crc32": {name: zlib.crc32(_content(folder / name)) for name in files},
@@ -102,7 +106,13 @@ def damage_reported(folder: Path) -> Iterator[None]:
 
 
 def _check_files(folder: Path, manifest: Mapping[str, Any]) -> None:
-    for name in [*manifest["files"], *manifest["streams"]["audio"], *manifest["streams"]["video"]]:
+    for name in [
+        *manifest["files"],
+        *manifest["streams"]["audio"],
+        *manifest["streams"]["video"],
+        manifest["hmm"],
+        manifest["gate"] or "",
+    ]:
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise AvfuseError(f"{folder}: the path {name} in {_MANIFEST} leaves the folder")
     for name, size in manifest["files"].items():
@@ -110,6 +120,20 @@ def _check_files(folder: Path, manifest: Mapping[str, Any]) -> None:
             raise AvfuseError(f"{folder / name} is missing or truncated; copy the whole model folder again")
         if manifest["format"] > 1 and zlib.crc32(content) != manifest["crc32"][name]:
             raise AvfuseError(f"{folder / name} is damaged or was changed; copy the whole model folder again")
+
+
+def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Its folders had fixed names, and its weight stood under `use`."""
+    gate = "gate" if "gate/gate.ark" in manifest["files"] else None
+    added: dict[str, Any] = {
+        "hmm": "hmm",
+        "gate": gate,
+        "guard": False,
+        "condition_weights": {},
+        "scales": {},
+        "calibration": {},
+    }
+    return manifest | added | {"audio_weight": manifest["use"].pop("audio_weight")}
 
 
 def load_model(folder: Path) -> Model:
@@ -123,20 +147,20 @@ def load_model(folder: Path) -> Model:
         raise AvfuseError(
             f"{folder} has model format {manifest.get('format')}, and this avfuse reads up to {FORMAT}; upgrade avfuse"
         )
+    if manifest["format"] == 1:
+        manifest = _from_format_1(manifest)
     _check_files(folder, manifest)
-
-    def side(name: str) -> Side:
-        return tuple((folder / stream, share) for stream, share in manifest["streams"][name].items())
 
     def present(name: str) -> Path | None:
         return folder / name if (folder / name).exists() else None
 
-    face, use = present("face.mat"), Use(**manifest["use"])
+    tuned = from_fields(manifest, folder, folder / "lang", folder / "graph")
+    face, use = present("face.mat"), Use(**manifest["use"], audio_weight=tuned.audio_weight)
     return Model(
-        System(folder / "hmm", folder / "lang", side("audio"), side("video"), present("gate")),
-        Search(folder / "graph", **manifest["search"]),
+        tuned.system,
+        tuned.search,
         present("graph_loose") if use.slots else folder / "graph",
         MouthFinder(manifest["mouths"], read_matrix(face) if face else None),
         use,
-        calibrations_in(manifest.get("calibration", {})),
+        calibrations_in(manifest["calibration"]),
     )

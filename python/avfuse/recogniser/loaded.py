@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.decoding.search import Search
+from avfuse.decoding.speakers import LEAST_FRAMES, speaker_transforms
 from avfuse.fusion.fuser import Fuser
 from avfuse.lang.lang import Lang
-from avfuse.models.streams import details_of, front_end_of, is_speaker_adapted, views_of
+from avfuse.models.streams import front_end_of, is_speaker_adapted, loop_scale_of
 from avfuse.models.views import Observation
 from avfuse.recogniser.confidence import Calibration
 from avfuse.recogniser.folder import damage_reported, load_model
@@ -26,7 +27,7 @@ class Loaded:
             self.model = load_model(folder)
             self.front, self.lang = front_end_of(folder), Lang(self.model.system.lang)
         self.shift = self.front.shift * self.front.subsampling
-        self.loop_scale: float = details_of(self.model.system.hmm).get("loop_scale", 0.1)
+        self.loop_scale: float = loop_scale_of(self.model.system.hmm)
         self._readers: dict[tuple[Streams, bool], Reader] = {}
 
     def reader(self, streams: Streams, any_words: bool = False) -> Reader:
@@ -50,12 +51,13 @@ class Loaded:
         """A search that allows silence, several sentences and parts of them. Format 1 has no graph for it."""
         if self.model.loose:
             return replace(self.model.search, graph=self.model.loose)
-        from avfuse.lang.grammar import Grammar
+        from avfuse.lang.grammar import Grammar, grammar_fst
         from avfuse.lang.graph import make_graph
+        from avfuse.lang.loose import loosened
 
         self._scratch = tempfile.TemporaryDirectory(prefix="avfuse-")
-        graph, grammar = Path(self._scratch.name), Grammar(self.slots)
-        make_graph(graph, self.model.system.hmm, self.lang.folder, grammar, self.loop_scale, looped=True)
+        graph, grammar = Path(self._scratch.name), loosened(grammar_fst(Grammar(self.slots), self.lang))
+        make_graph(graph, self.model.system.hmm, self.lang.folder, grammar, self.loop_scale, pushed=False)
         return replace(self.model.search, graph=graph)
 
     def adapted(self, observations: Sequence[Observation], streams: Streams) -> Sequence[Observation]:
@@ -63,17 +65,13 @@ class Loaded:
         hmm = self.model.system.hmm
         if streams == "video" or not is_speaker_adapted(hmm):
             return observations
-        from avfuse.decoding.speakers import _LEAST_FRAMES, estimate_fmllr
-
-        if sum(len(each.times) for each in observations) <= _LEAST_FRAMES:
+        if sum(len(each.times) for each in observations) <= LEAST_FRAMES:
             return observations
-        reader, (view,) = self.reader("audio"), views_of(hmm)
-        likes = [each.likes for each in reader.score(observations, np.zeros(len(observations)).tolist())]
-        pairs = []
-        for observation, alignment in zip(observations, reader.alignments(likes, self.loose), strict=True):
-            speech = np.flatnonzero(reader.is_speech(alignment))
-            pairs.append((view(observation)[speech], alignment[speech]))
-        if sum(len(alignment) for _, alignment in pairs) <= _LEAST_FRAMES:
-            return observations
-        transform = estimate_fmllr(hmm / "final.mdl", pairs)
-        return [replace(each, fmllr=transform) for each in observations]
+        reader = self.reader("audio")
+        keyed = [replace(each, key=str(number)) for number, each in enumerate(observations)]
+        likes = [each.likes for each in reader.score(keyed, np.zeros(len(keyed)).tolist())]
+        known = {
+            each.key: ids for each, ids in zip(keyed, reader.alignments(likes, self.loose), strict=True) if len(ids)
+        }
+        transforms = speaker_transforms(hmm, self.lang.folder, dict.fromkeys(known, "talker"), keyed, known)
+        return [replace(each, fmllr=transforms.get("talker")) for each in observations]

@@ -55,7 +55,7 @@ class Reading:
     graph: Path
 
 
-def _scores(likes: Sequence[Array]) -> Scores:
+def _scores(likes: Sequence[Array]) -> Scores[str]:
     def scores(keys: Collection[str] | None) -> Iterator[Keyed]:
         return ((str(number), each) for number, each in enumerate(likes) if keys is None or str(number) in keys)
 

@@ -1,6 +1,6 @@
 """`report.html`: one page with no outside files."""
 
-from dataclasses import asdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,7 @@ from avfuse.report.evidence import paired_tests, talker_rows
 from avfuse.report.results import Outcome, by_system, grid_of
 
 
-def write_report(path: Path, title: str, settings: Any, outcome: Outcome) -> None:
-    """`settings` is a dataclass, which the page lists."""
+def write_report(path: Path, title: str, settings: Mapping[str, Any], outcome: Outcome) -> None:
     everything, table = outcome.everything, by_system(outcome.results or outcome.comparisons)
     swept = "test" if any(point.set == "test" for point in outcome.sweeps) else "tune"
     points = [point for point in outcome.sweeps if point.set == swept]
@@ -39,6 +38,6 @@ def write_report(path: Path, title: str, settings: Any, outcome: Outcome) -> Non
         weights=figures.against_weight(points) if points else None,
         swept=swept,
         confusions=figures.confusions({name: table[name] for name in shown}),
-        settings=asdict(settings),
+        settings=settings,
     )
     write_text(path, text.encode(errors="replace").decode())

@@ -130,8 +130,6 @@ def write_results(folder: Path, outcome: Outcome, synthetic: bool) -> None:
             folder / "SYNTHETIC.txt",
             "These results come from synthetic talkers. They say nothing about accuracy on people.\n",
         )
-    else:
-        (folder / "SYNTHETIC.txt").unlink(missing_ok=True)
     write_tsv(folder / "results.tsv", COLUMNS, (each.row() for each in outcome.results))
 
 

@@ -1,14 +1,16 @@
 """The scores of a set of hypotheses, as `scores.json` holds them: a row for each utterance, and their summary."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.bootstrap import error_interval
 from avfuse.scoring.counts import Counts, Tokens, count_all, count_each
 from avfuse.scoring.words import Text, folded, ordered, word_error_rate, word_errors
 
+K = TypeVar("K", bound=Hashable)
+Row = Mapping[str, Any]  # what `measure` gives, with the settings that gave it
 Scores = dict[str, Any]
 Rows = dict[str, dict[str, Any]]  # by utterance, with those of the FIELDS that apply
 TEXT_FIELDS = ("talker", "reference", "hypothesis", "reference_phones", "hypothesis_phones")
@@ -31,8 +33,10 @@ def spelled(text: Text, lexicon: Lexicon) -> Text:
     return {key: spell(words, lexicon) for key, words in text.items()}
 
 
-def measure(text: Text, found: Text, lexicon: Lexicon) -> dict[str, float]:
-    """Word error rate and phone accuracy alone, in percent, for tuning."""
+def measure(text: Text, found: Text, lexicon: Lexicon, of_phones: bool = False) -> dict[str, float]:
+    """Word error rate and phone accuracy alone, in percent, for tuning. With `of_phones`, `found` holds phones."""
+    if of_phones:
+        return {"phone_acc": count_all(*ordered(spelled(text, lexicon), found)).accuracy}
     said, heard = ([spell(words, lexicon) for words in side] for side in ordered(text, found))
     return {"wer": word_error_rate(text, found), "phone_acc": count_all(said, heard).accuracy}
 
@@ -110,3 +114,11 @@ def pooled(scores_of_folds: Sequence[Mapping[str, Any]]) -> Scores:
         "undecoded": sorted(undecoded),
         "confusions": confusion_rows(confusions),
     }
+
+
+def mean_errors(rows: Iterable[Row], by: Callable[[Row], K], criterion: str) -> dict[K, float]:
+    """The mean error of the rows that share each value of `by`. Rows of phones have no WER to go by."""
+    errors = defaultdict(list)
+    for row in rows:
+        errors[by(row)].append(row["wer"] if criterion == "wer" and "wer" in row else 100 - row["phone_acc"])
+    return {key: round(sum(values) / len(values), 9) for key, values in errors.items()}

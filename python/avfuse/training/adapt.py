@@ -1,6 +1,7 @@
 """The future work of Kalantari et al.: adapting an external model to the corpus, and re-estimating the fused HMM."""
 
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,33 +12,28 @@ import numpy as np
 from avfuse.arrays import Array
 from avfuse.data.source import Source
 from avfuse.decoding.align import ACOUSTIC_SCALE, training_graphs
-from avfuse.decoding.speakers import estimate_fmllr
+from avfuse.decoding.speakers import estimate_fmllr, known_alignments, with_transforms
 from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import System
 from avfuse.io.tables import ark_bytes
 from avfuse.jobs.runner import run_tasks
+from avfuse.jobs.staging import scratch_in
 from avfuse.kaldi import programs
-from avfuse.kaldi.datadir import read_words
+from avfuse.kaldi.alignments import alignment_path
 from avfuse.lang.lang import Lang
 from avfuse.models.mdl import replace_transitions
-from avfuse.models.streams import copy_stream, details_of, is_speaker_adapted, save_stream, views_of
+from avfuse.models.streams import copy_stream, is_speaker_adapted, loop_scale_of, save_stream, views_of
 from avfuse.models.views import AUDIO, VIDEO, composed
-from avfuse.training.alignments import align_all, align_shards, alignment_path, fused_scores, tidy
+from avfuse.training.alignments import align_all, align_shards, fused_scores
 from avfuse.training.gmm import trained_system
 from avfuse.training.statistics import Pass, aligned
-from avfuse.training.visual_gmm import map_adapt
+from avfuse.training.visual_gmm import map_adapted
 
 _MAP_ITERATIONS = 3
 _AUDIO_WEIGHT = 0.5  # in the fused model's alignments
 _FMLLR_UTTERANCES = 400
+_SAT_SPEAKERS, _SAT_UTTERANCES = 10, 5
 _POSTERIOR_SCALE = 0.5  # of the fused log-likelihoods, whose neighbouring frames repeat each other's evidence
-
-
-def _copy_for_training(folder: Path, stream: Path) -> None:
-    """One adapted model serves all talkers, so of a speaker-adapted model the first-pass twin is the start."""
-    copy_stream(folder, stream)
-    if is_speaker_adapted(folder):
-        (folder / "final.alimdl").replace(folder / "final.mdl")
 
 
 def _global_fmllr(folder: Path, data: Pass) -> None:
@@ -53,29 +49,61 @@ def _global_fmllr(folder: Path, data: Pass) -> None:
     first = view.transform
     if first is not None and first.shape[1] == replace(view, transform=None)(data.sources[0].read(1)[0]).shape[1]:
         first = np.pad(first, ((0, 0), (0, 1)))
-    save_stream(folder, [replace(view, transform=composed(estimate_fmllr(folder / "final.mdl", pairs), first))])
+    rows, alignment = (np.concatenate(column) for column in zip(*pairs, strict=True))
+    transform = estimate_fmllr(folder / "final.mdl", {"all": (rows, alignment)}, folder / "final.mdl")["all"]
+    save_stream(folder, [replace(view, transform=composed(transform, first))])
 
 
-def adapt_audio(folder: Path, system: System, sources: Sequence[Source], fmllr: bool, relevance: float | None) -> None:
-    """The system's GMM stream after fMLLR, then MAP with this `relevance`, realigning as it goes."""
-    _copy_for_training(folder, system.hmm)
-    model, prior, data = folder / "final.mdl", folder / "prior", Pass(sources, folder)
-    shutil.copyfile(model, prior)
-    realign = partial(align_shards, folder, trained_system(folder, system.lang), sources[0])
-    if fmllr:
-        align_all(folder, trained_system(folder, system.lang), sources[0])
-        _global_fmllr(folder, data)
-    for iteration in range(_MAP_ITERATIONS if relevance is not None else 0):
-        map_adapt(folder, prior, data.statistics(folder, f"map.{iteration}", before=realign), relevance or 1e-3, "mvw")
-    prior.unlink()
-    tidy(folder)
+def wants_sat(choice: str, source: Source) -> bool:
+    """For `--sat`: true, false, or auto, which goes by the number of speakers that have enough speech."""
+    if choice != "auto":
+        return choice == "true"
+    utterances = Counter(source.talkers.values())
+    return sum(count >= _SAT_UTTERANCES for count in utterances.values()) >= _SAT_SPEAKERS
+
+
+def speaker_adapted(folder: Path, lang: Path, sources: Sequence[Source], hmm: Path, alignments: Path) -> list[Source]:
+    """The sources with transforms towards `hmm`, by their known alignments. The transforms are not kept."""
+    homes = [source.fmllr or scratch_in(folder, "fmllr") for source in sources]
+    return with_transforms(folder, homes, hmm, lang, partial(known_alignments, alignments), sources)
+
+
+def _update_first_pass_model(folder: Path, prior: Path, data: Pass, relevance: float) -> None:
+    (folder / "final.alimdl").write_bytes(map_adapted(prior, data.unadapted_statistics(folder), relevance, "mvw"))
+
+
+def adapt_model(
+    folder: Path, system: System, sources: Sequence[Source], fmllr: bool, relevance: float | None, sat: bool
+) -> None:
+    """The system's GMM stream after fMLLR, then MAP with this `relevance`, realigning as it goes.
+
+    A speaker-adapted model stays one, and with `sat` any model becomes one.
+    """
+    copy_stream(folder, system.hmm)
+    own, priors = trained_system(folder, system.lang), scratch_in(folder, "priors")
+    align_all(folder, own, sources[0])
+    if fmllr and not is_speaker_adapted(folder):
+        _global_fmllr(folder, Pass(sources, folder))
+    if sat and not is_speaker_adapted(folder):
+        shutil.copyfile(folder / "final.mdl", folder / "final.alimdl")
+    copy_stream(priors, folder)
+    if relevance is None:
+        return
+    for iteration in range(_MAP_ITERATIONS):
+        if is_speaker_adapted(folder):
+            sources = speaker_adapted(folder, system.lang, sources, folder, folder)
+        realign = partial(align_shards, folder, own, sources[0])
+        statistics = Pass(sources, folder).statistics(folder, f"map.{iteration}", before=realign)
+        (folder / "final.mdl").write_bytes(map_adapted(priors / "final.mdl", statistics, relevance, "mvw"))
+    if is_speaker_adapted(folder):
+        _update_first_pass_model(folder, priors / "final.alimdl", Pass(sources, folder), relevance)
 
 
 def _posteriors(folder: Path, system: System, source: Source, shard: int, weight: float) -> None:
     """Forward-backward state posteriors of the fused model, over a wide lattice of each transcript's alignments."""
-    fuser, text = Fuser(system), read_words(source.data)
+    fuser, text = Fuser(system), source.text
     observations = [each for each in source.read(shard, fuser.needs_crops) if each.heard.any() or each.seen.any()]
-    scales = ["--transition-scale=1", f"--self-loop-scale={details_of(system.hmm).get('loop_scale', 0.1)}"]
+    scales = ["--transition-scale=1", f"--self-loop-scale={loop_scale_of(system.hmm)}"]
     with programs.scratch() as tmp:
         (tmp / "graphs").write_bytes(
             training_graphs(system.hmm, Lang(system.lang), {o.key: text[o.key] for o in observations}, *scales)
@@ -89,30 +117,30 @@ def _posteriors(folder: Path, system: System, source: Source, shard: int, weight
     (folder / f"post.{shard}.ark").write_bytes(posteriors)
 
 
-def reestimate(
+def reestimate_fused(
     folder: Path, system: System, sources: Sequence[Source], update: Sequence[str], relevance: float
 ) -> None:
-    """The fused HMM with new transitions, after a Baum-Welch pass over the modalities in `update`.
+    """A fused HMM of two GMM streams with new transitions, after a Baum-Welch pass over the modalities in `update`.
 
     The visual stream goes into the subfolder `video`. Every update is MAP-smoothed, as the corpus is small.
     """
     homes, shards = {AUDIO: folder, VIDEO: folder / VIDEO}, sources[0].shards
-    (_copy_for_training if AUDIO in update else copy_stream)(folder, system.audio[0][0])
+    copy_stream(folder, system.audio[0][0])
     copy_stream(homes[VIDEO], system.video[0][0])
     align_all(folder, system, sources[0], _AUDIO_WEIGHT)
+    if is_speaker_adapted(folder):
+        sources = speaker_adapted(folder, system.lang, sources, folder, folder)
+        align_all(folder, system, sources[0], _AUDIO_WEIGHT)
     if update:
-        run_tasks(
-            folder,
-            "posteriors",
-            [partial(_posteriors, folder, system, sources[0], shard, _AUDIO_WEIGHT) for shard in shards],
-        )
+        tasks = [partial(_posteriors, folder, system, sources[0], shard, _AUDIO_WEIGHT) for shard in shards]
+        run_tasks(folder, "posteriors", tasks)
     for modality in update:
+        model = homes[modality] / "final.mdl"
         statistics = Pass(sources, folder).statistics(homes[modality], "baum_welch", soft=True)
-        map_adapt(
-            homes[modality], homes[modality] / "final.mdl", statistics, relevance, "mvw" if modality == AUDIO else "mw"
-        )
+        model.write_bytes(map_adapted(model, statistics, relevance, "mvw" if modality == AUDIO else "mw"))
+    for path in folder.glob("post.*.ark"):
+        path.unlink()
     alignments = b"".join(alignment_path(folder, shard).read_bytes() for shard in shards)
     trained = programs.run("train-transitions", homes[VIDEO] / "final.mdl", "ark:-", "-", feed=[alignments])
     for stream in homes.values():
         replace_transitions(stream / "final.mdl", trained)
-    tidy(folder)

@@ -12,22 +12,22 @@ import numpy as np
 
 from avfuse.arrays import Array, moving_average
 from avfuse.data.source import Source
+from avfuse.decoding.speakers import known_alignments, with_transforms
 from avfuse.fusion.system import System, alone
 from avfuse.io.tables import ark_bytes, write_ark
-from avfuse.io.text import write_lines
+from avfuse.io.text import read_text
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi import programs
-from avfuse.kaldi.datadir import read_words
+from avfuse.kaldi.alignments import alignment_path
 from avfuse.lang.graph import tree_info
-from avfuse.lang.lang import POSITIONS, Lang, PhoneSet, bare
-from avfuse.lang.lexicon import UNKNOWN
-from avfuse.models.mdl import Transitions, read_transitions
+from avfuse.lang.lang import Lang
+from avfuse.models.mdl import Transitions, read_topology, read_transitions
 from avfuse.models.streams import save_stream
 from avfuse.models.views import VIDEO, Observation, View
-from avfuse.training.alignments import align_shards, alignment_path, tidy
+from avfuse.training.alignments import align_shards
 from avfuse.training.statistics import Pass, summed
 
-_SILENCE_STATES = 3
+JOINT_WEIGHT = 0.7  # of the audio, while a two-stream HMM realigns its training data
 
 
 @dataclass(frozen=True)
@@ -37,47 +37,10 @@ class Schedule:
     realign_every: int = 1
     even: bool = False  # the same number of Gaussians in every state, instead of more where the data are
     mllt: Sequence[int] = ()  # the iterations that update the MLLT rotation
+    fmllr: Sequence[int] = ()  # and those that update the speakers' transforms
     weight: float = 1.0  # of the first stream against the second, in realignment
     least_frames: float = 20  # per Gaussian
     least_variance: float = 0.001
-
-
-def topology(phones: PhoneSet, states: int, silence_states: int = _SILENCE_STATES) -> str:
-    """Left-to-right phones. Silence can also go back to its start."""
-
-    def entry(members: Sequence[int], count: int, circular: bool) -> str:
-        lines = ["<TopologyEntry> <ForPhones>", " ".join(map(str, members)), "</ForPhones>"]
-        for state in range(count):
-            back = circular and 0 < state == count - 1
-            arcs = {0: 0.1, state: 0.7, count: 0.2} if back else {state: 0.75, state + 1: 0.25}
-            lines += [
-                f"<State> {state} <PdfClass> {state}",
-                *(f"<Transition> {to} {p}" for to, p in arcs.items()),
-                "</State>",
-            ]
-        return "\n".join([*lines, f"<State> {count} </State> </TopologyEntry>"])
-
-    quiet = quiet_phones(phones)
-    speech = [number for number in phones.ids.values() if number not in quiet]
-    return f"<Topology>\n{entry(speech, states, False)}\n{entry(quiet, silence_states, True)}\n</Topology>\n"
-
-
-def quiet_phones(phones: PhoneSet) -> list[int]:
-    return [number for name, number in phones.ids.items() if bare(name) in {"sil", phones.garbage, *phones.silences}]
-
-
-def state_classes(hmm: Path, lang: Path) -> tuple[Array, Array]:
-    """For LDA: each transition id's pdf, and whether it is silence."""
-    transitions = read_transitions(hmm / "final.mdl")
-    return transitions.pdf, np.isin(transitions.phone, quiet_phones(Lang(lang).phones))
-
-
-def _families(phones: PhoneSet) -> list[str]:
-    """Each phone's ids in all its word positions."""
-    families: dict[str, list[str]] = {}
-    for name, number in phones.ids.items():
-        families.setdefault(bare(name), []).append(str(number))
-    return [" ".join(numbers) for numbers in families.values()]
 
 
 def speech_span(observation: Observation) -> tuple[int, int]:
@@ -121,11 +84,11 @@ def _even_alignment(
 
 
 def _start_shard(folder: Path, lang_folder: Path, source: Source, shard: int) -> None:
-    lang, text, transitions = Lang(lang_folder), read_words(source.data), read_transitions(folder / "final.mdl")
+    lang, text, transitions = Lang(lang_folder), source.text, read_transitions(folder / "final.mdl")
     silence = next((lang.phones.ids[name] for name in lang.phones.silences), None)
     alignments = []
     for each in source.read(shard):
-        spellings = (lang.lexicon.get(word, lang.lexicon[UNKNOWN])[0] for word in text[each.key])
+        spellings = (lang.lexicon.get(word, lang.lexicon[lang.unknown])[0] for word in text[each.key])
         phones = [phone for spelling in spellings for phone in lang.phones.spell(spelling)]
         alignments.append((each.key, _even_alignment(each, phones, silence, transitions)))
     write_ark(alignment_path(folder, shard), alignments)
@@ -143,6 +106,9 @@ def _iterate(folder: Path, lang: Path, sources: Sequence[Source], schedule: Sche
     for iteration in range(1, schedule.iterations + 1):
         if iteration in schedule.mllt:
             data.update_mllt(folder, f"mllt.{iteration}")
+        if iteration in schedule.fmllr:
+            homes = [source.fmllr for source in sources if source.fmllr]
+            with_transforms(folder, homes, folder, lang, partial(known_alignments, folder), sources)
         gaussians = pdfs * schedule.mixtures ** min(1, iteration / max(1, 0.75 * schedule.iterations))
         options = [
             f"--mix-up={round(gaussians) if iteration < schedule.iterations else 0}",
@@ -161,7 +127,6 @@ def _iterate(folder: Path, lang: Path, sources: Sequence[Source], schedule: Sche
             (stream / "final.mdl").write_bytes(
                 programs.run("gmm-est", *options, stream / "final.mdl", "-", "-", feed=[totals])
             )
-    tidy(folder)
 
 
 def train_monophones(
@@ -169,18 +134,16 @@ def train_monophones(
     lang: Path,
     sources: Sequence[Source],
     streams: Sequence[Sequence[View]],
-    states: int,
+    topo: str,
     schedule: Schedule,
-    silence_states: int = _SILENCE_STATES,
 ) -> None:
     """`final.mdl`, `tree` and alignments. A second stream goes into the subfolder `video`."""
-    phones, data = Lang(lang).phones, Pass(sources, folder)
-    (folder / "topo").write_text(topology(phones, states, silence_states))
-    write_lines(folder / "sets.int", _families(phones))
+    data = Pass(sources, folder)
+    (folder / "topo").write_text(topo)
     homes = list(zip([folder, folder / VIDEO], streams, strict=False))
 
     def initialise(home: Path, rows: Array) -> None:
-        options = [f"--shared-phones={folder / 'sets.int'}", "--train-feats=ark:-", folder / "topo", rows.shape[1]]
+        options = [f"--shared-phones={lang / 'phones/sets.int'}", "--train-feats=ark:-", folder / "topo", rows.shape[1]]
         model = programs.run("gmm-init-mono", *options, "-", folder / "tree", feed=ark_bytes([("frames", rows)]))
         (home / "final.mdl").write_bytes(model)
 
@@ -194,51 +157,39 @@ def train_monophones(
     _iterate(folder, lang, sources, schedule)
 
 
-def _questions(folder: Path, phones: PhoneSet, statistics: Path) -> bytes:
-    """Kaldi's data-driven phone classes, plus one for each word position."""
-    write_lines(folder / "sets.int", _families(phones))
-    classes = (
-        programs.run("cluster-phones", "--pdf-class-list=0:1:2", statistics, folder / "sets.int", "-")
-        .decode()
-        .splitlines()
-    )
-    classes += [" ".join(str(n) for name, n in phones.ids.items() if name.endswith(mark)) for mark in POSITIONS]
-    return programs.run(
-        "compile-questions", folder / "topo", "-", "-", feed=["\n".join([*filter(None, classes), ""]).encode()]
-    )
+def _build_tree(folder: Path, lang: Path, previous: Path, data: Pass, leaves: int) -> None:
+    """`tree` and a first `final.mdl`. The questions are Kaldi's data-driven phone classes and the lang's own."""
+    lists, topo = lang / "phones", folder / "topo"
+    topo.write_text(read_topology(previous / "final.mdl"))
+    independent = "--ci-phones=" + read_text(lists / "context_indep.csl").strip()
+    files = data.gather(folder, "tree", ["acc-tree-stats", independent, previous / "final.mdl"])
+    with programs.scratch() as tmp:
+        stats = tmp / "stats"
+        stats.write_bytes(summed("sum-tree-stats", files))
+        classes = programs.run("cluster-phones", "--pdf-class-list=0:1:2", stats, lists / "sets.int", "-")
+        classes += (lists / "extra_questions.int").read_bytes()
+        programs.run("compile-questions", topo, "-", tmp / "questions", feed=[classes])
+        limits = [f"--max-leaves={leaves}", f"--thresh={100 * len(data.sources)}"]
+        tree = programs.run("build-tree", *limits, stats, lists / "roots.int", tmp / "questions", topo, "-")
+        (folder / "tree").write_bytes(tree)
+        (folder / "final.mdl").write_bytes(programs.run("gmm-init-model", folder / "tree", stats, topo, "-"))
 
 
 def train_triphones(
-    folder: Path,
-    lang: Path,
-    sources: Sequence[Source],
-    previous: Path,
-    view: View,
-    dimension: int,
-    leaves: int,
-    schedule: Schedule,
+    folder: Path, lang: Path, previous: Path, data: Pass, view: View, leaves: int, schedule: Schedule
 ) -> None:
-    """State-tied triphones from the alignments in `previous`, on `view`, projected by LDA if `dimension` is set."""
-    phones, data = Lang(lang).phones, Pass(sources, previous)
-    save_stream(folder, [data.with_lda(folder, view, *state_classes(previous, lang), dimension) if dimension else view])
-    (folder / "topo").write_bytes((previous / "topo").read_bytes())
-    independent = "--ci-phones=" + ":".join(map(str, quiet_phones(phones)))
-    files = data.gather(folder, "tree", ["acc-tree-stats", independent, previous / "final.mdl"])
-    with programs.scratch() as tmp:
-        (tmp / "stats").write_bytes(summed("sum-tree-stats", files))
-        (tmp / "questions").write_bytes(_questions(folder, phones, tmp / "stats"))
-        write_lines(tmp / "roots", (f"shared split {family}" for family in _families(phones)))
-        inputs = [tmp / "stats", tmp / "roots", tmp / "questions", folder / "topo"]
-        (folder / "tree").write_bytes(
-            programs.run("build-tree", f"--max-leaves={leaves}", f"--thresh={100 * len(sources)}", *inputs, "-")
-        )
-        (folder / "final.mdl").write_bytes(
-            programs.run("gmm-init-model", folder / "tree", tmp / "stats", folder / "topo", "-")
-        )
-    for shard in sources[0].shards:
+    """State-tied triphones on `view`, from the data's alignments by the model in `previous`."""
+    save_stream(folder, [view])
+    _build_tree(folder, lang, previous, data, leaves)
+    for shard in data.sources[0].shards:
         models = [previous / "final.mdl", folder / "final.mdl", folder / "tree"]
-        converted = programs.run(
-            "convert-ali", *models, f"ark:{alignment_path(previous, shard)}", "ark:-", tolerate=True
-        )
-        alignment_path(folder, shard).write_bytes(converted)
-    _iterate(folder, lang, sources, schedule)
+        old = f"ark:{alignment_path(data.alignments, shard)}"
+        alignment_path(folder, shard).write_bytes(programs.run("convert-ali", *models, old, "ark:-", tolerate=True))
+    _iterate(folder, lang, data.sources, schedule)
+
+
+def add_first_pass_model(folder: Path, sources: Sequence[Source]) -> None:
+    """`final.alimdl`: the same Gaussians as `final.mdl`, over features that no speaker's transform has touched."""
+    statistics = Pass(sources, folder).unadapted_statistics(folder)
+    options = ["--remove-low-count-gaussians=false", folder / "final.mdl", "-", "-"]
+    (folder / "final.alimdl").write_bytes(programs.run("gmm-est", *options, feed=[statistics]))

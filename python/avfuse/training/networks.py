@@ -6,16 +6,19 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from avfuse.arrays import Array, generator
 from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
 from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.alignments import count_transitions, read_alignments
 from avfuse.models.hybrid import state_tables
+from avfuse.models.mdl import state_classes
+from avfuse.models.neural.network import STEP, Network, save_network, static_input
+from avfuse.models.neural.training import Example, fit
 from avfuse.models.streams import NETWORK, save_stream
 from avfuse.models.views import AUDIO, VIDEO, View
-from avfuse.training.alignments import count_transitions, read_alignments
-from avfuse.training.gmm import state_classes
 
 _SHARDS_AT_ONCE = 12
 
@@ -30,11 +33,6 @@ def _train(
     epochs: int,
     seed: int,
 ) -> None:
-    import torch
-
-    from avfuse.models.neural.network import STEP, Network, save_network, static_input
-    from avfuse.models.neural.training import Example, fit
-
     torch.set_num_threads(1)  # so that the result does not depend on the number of cores
     torch.manual_seed(seed)
     random, view, shards = generator("network", seed), View(modality), sources[0].shards
@@ -87,7 +85,7 @@ def _train(
     save_network(folder / "final.net", network, tables | {"spread": np.tile(spread, tiles)})
 
 
-def train_networks(
+def fit_streams(
     folder: Path,
     hmm: Path,
     lang: Path,
@@ -97,19 +95,9 @@ def train_networks(
     seed: int,
 ) -> None:
     """The streams `video` and `audio`, each for its number of epochs. The audio one goes round the noisy copies."""
-    tasks = [
-        partial(
-            _train,
-            folder / modality,
-            hmm,
-            lang,
-            alignments,
-            sources if modality == AUDIO else sources[:1],
-            modality,
-            count,
-            seed,
-        )
-        for modality, count in epochs.items()
-        if count
-    ]
+    tasks = []
+    for modality, count in epochs.items():
+        if count:
+            own = sources if modality == AUDIO else sources[:1]
+            tasks.append(partial(_train, folder / modality, hmm, lang, alignments, own, modality, count, seed))
     run_tasks(folder, "train", tasks)

@@ -11,11 +11,11 @@ from avfuse.arrays import Array, generator
 from avfuse.data.source import Source
 from avfuse.io.tables import write_ark
 from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.alignments import count_transitions
 from avfuse.models.hybrid import state_tables
+from avfuse.models.mdl import state_classes
 from avfuse.models.perceptron import Perceptron, averaged, fit_perceptron
 from avfuse.models.streams import PERCEPTRON, save_stream, views_of
-from avfuse.training.alignments import count_transitions
-from avfuse.training.gmm import state_classes
 from avfuse.training.statistics import SILENCE_STRIDE, Pass
 
 _MEMBERS = 2  # trained side by side, on alternate frames, and then averaged
@@ -32,7 +32,7 @@ def _member(
     return fit_perceptron(rows, states[labels], int(states.max()) + 1, units, generator("perceptron", seed, phase))
 
 
-def train_perceptron(
+def fit_stream(
     folder: Path, hmm: Path, lang: Path, alignments: Path, sources: Sequence[Source], gmm: Path, units: int, seed: int
 ) -> None:
     """`final.net`, over the features of the stream `gmm`."""

@@ -13,13 +13,13 @@ from avfuse.arrays import Array
 from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
 from avfuse.io.objects import read_matrix
-from avfuse.io.tables import Keyed, ark_bytes
+from avfuse.io.tables import Keyed, ark_bytes, write_ark
 from avfuse.jobs.runner import run_tasks, task_results
 from avfuse.kaldi import programs
+from avfuse.kaldi.alignments import alignment_path, read_alignments
 from avfuse.models.lda import Scatter, estimate_lda
 from avfuse.models.streams import save_stream, views_of
 from avfuse.models.views import AUDIO, VIDEO, Observation, View, composed, features
-from avfuse.training.alignments import read_alignments
 
 SILENCE_STRIDE = 4  # silence would otherwise outweigh the rest
 _LDA_ROWS = 4000
@@ -99,6 +99,30 @@ class Pass:
         """The summed GMM and transition statistics of the stream's current model."""
         command = ["gmm-acc-stats" if soft else "gmm-acc-stats-ali", stream / "final.mdl"]
         return summed("gmm-sum-accs", self.gather(stream, name, command, "soft" if soft else "ali", before))
+
+    def _accumulate_unadapted(self, stream: Path, shards: Sequence[int]) -> None:
+        plain = replace(self, sources=[replace(source, fmllr=None) for source in self.sources])
+        table = b"".join(alignment_path(self.alignments, shard).read_bytes() for shard in shards)
+        parts = []
+        with programs.scratch() as folder:
+            (folder / "post").write_bytes(programs.run("ali-to-post", "ark:-", "ark:-", feed=[table], tolerate=True))
+            for number, source in enumerate(self.sources):  # one at a time, as the second features are read by key
+                write_ark(
+                    folder / "plain", replace(plain, sources=[plain.sources[number]])._feed(views_of(stream), shards)
+                )
+                tables = ["ark:-", f"ark:{folder / 'plain'}", f"ark:{folder / 'post'}"]
+                feed = ark_bytes(replace(self, sources=[source])._feed(views_of(stream), shards))
+                parts.append(folder / f"{number}.acc")
+                programs.run(
+                    "gmm-acc-stats-twofeats", stream / "final.mdl", *tables, parts[-1], feed=feed, tolerate=True
+                )
+            (stream / f"{shards[0]}.acc").write_bytes(summed("gmm-sum-accs", parts))
+
+    def unadapted_statistics(self, stream: Path) -> bytes:
+        """Statistics of the features without their speakers' transforms, shared among the Gaussians as with them."""
+        groups = self.sources[0].groups
+        run_tasks(stream, "first_pass_model", [partial(self._accumulate_unadapted, stream, group) for group in groups])
+        return summed("gmm-sum-accs", [stream / f"{group[0]}.acc" for group in groups])
 
     def _global_statistics(self, stream: Path, shards: Sequence[int]) -> None:
         feed = ark_bytes(self._feed(views_of(stream), shards))

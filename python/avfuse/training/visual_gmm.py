@@ -1,16 +1,13 @@
 """The visual half of a fused HMM (Kalantari et al., 3.5): a background GMM, MAP-adapted to each audio state."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from avfuse.data.source import Source
 from avfuse.io.tables import ark_bytes
 from avfuse.kaldi import programs
-from avfuse.models.mdl import read_gmm, read_transitions, transition_bytes, write_model
+from avfuse.models.mdl import read_gmm, read_transitions, state_classes, transition_bytes, write_model
 from avfuse.models.streams import save_stream, views_of
 from avfuse.models.views import View
-from avfuse.training.gmm import state_classes
 from avfuse.training.statistics import Pass
 
 _BACKGROUND_FRAMES = 20_000  # to initialise on; the background is then re-estimated on every frame
@@ -27,18 +24,15 @@ class Fusing:
     mllt: int = 0  # updates of the MLLT rotation
 
 
-def map_adapt(stream: Path, prior: Path, statistics: bytes, relevance: float, update: str) -> None:
-    """Replace the stream's model by `prior` moved towards the statistics. A state without frames stays as it is."""
-    options = [f"--update-flags={update}", *(f"--{part}-tau={relevance}" for part in ("mean", "variance", "weight"))]
-    (stream / "final.mdl").write_bytes(programs.run("gmm-est-map", *options, prior, "-", "-", feed=[statistics]))
+def map_adapted(prior: Path, statistics: bytes, relevance: float, update: str) -> bytes:
+    """The model `prior`, moved towards the statistics. A state without frames stays as it is."""
+    taus = (f"--{part}-tau={max(relevance, 1e-3)}" for part in ("mean", "variance", "weight"))
+    return programs.run("gmm-est-map", f"--update-flags={update}", *taus, prior, "-", "-", feed=[statistics])
 
 
-def project_view(
-    folder: Path, hmm: Path, lang: Path, alignments: Path, sources: Sequence[Source], view: View, fusing: Fusing
-) -> None:
-    """A stream's view alone: spliced features, projected by LDA on the aligned states."""
-    data = Pass(sources, alignments)
-    save_stream(folder, [data.with_lda(folder, view, *state_classes(hmm, lang), fusing.dimension, fusing.shrinkage)])
+def projected(folder: Path, hmm: Path, lang: Path, data: Pass, view: View, fusing: Fusing) -> View:
+    """The view, projected by LDA on the aligned states. Jobs log into `folder`."""
+    return data.with_lda(folder, view, *state_classes(hmm, lang), fusing.dimension, fusing.shrinkage)
 
 
 def _background(folder: Path, data: Pass, hmm: Path, mixtures: int) -> None:
@@ -55,19 +49,18 @@ def _background(folder: Path, data: Pass, hmm: Path, mixtures: int) -> None:
     )
 
 
-def train_visual(
-    folder: Path, hmm: Path, alignments: Path, sources: Sequence[Source], projection: Path, fusing: Fusing
-) -> None:
+def train_visual_gmms(folder: Path, hmm: Path, data: Pass, view: View, fusing: Fusing) -> None:
     """`final.mdl`: a Kaldi model with the audio model's transitions and pdf ids, over visual features."""
-    data = Pass(sources, alignments)
-    save_stream(folder, views_of(projection))
+    save_stream(folder, [view])
 
     def adapt(mixtures: int, update: str, iterations: int) -> None:
         _background(folder, data, hmm, mixtures)
         (folder / "final.mdl").write_bytes((folder / "background.mdl").read_bytes())
         for iteration in range(iterations):
             statistics = data.statistics(folder, f"map.{mixtures}.{iteration}")
-            map_adapt(folder, folder / "background.mdl", statistics, fusing.relevance, update)
+            (folder / "final.mdl").write_bytes(
+                map_adapted(folder / "background.mdl", statistics, fusing.relevance, update)
+            )
 
     for iteration in range(fusing.mllt):  # on single Gaussians, which are cheap
         adapt(1, "mv", 1)

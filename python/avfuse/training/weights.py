@@ -18,8 +18,8 @@ from avfuse.fusion.gate import train_gate
 from avfuse.fusion.system import System
 from avfuse.io.tables import write_ark
 from avfuse.jobs.runner import run_tasks
+from avfuse.kaldi.alignments import read_alignments
 from avfuse.models.views import Observation
-from avfuse.training.alignments import read_alignments
 from avfuse.vision.degrade import disguise
 from avfuse.vision.features import describe_crops
 

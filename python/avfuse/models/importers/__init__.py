@@ -2,12 +2,17 @@
 
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from avfuse.errors import AvfuseError
-from avfuse.io.text import read_json, write_json
+from avfuse.errors import AvfuseError, some
+from avfuse.io.media import probe
+from avfuse.io.tables import index_table
+from avfuse.io.text import read_json, read_table, write_json, write_lines
+from avfuse.jobs.cache import reads, reads_in
 from avfuse.kaldi import programs
+from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.graph import tree_info
 from avfuse.lang.lang import PhoneSet
 from avfuse.models.importers.htk import definition_files, import_htk
@@ -16,7 +21,23 @@ from avfuse.models.importers.kaldi_features import nearby_folders
 from avfuse.models.importers.mfa import import_mfa, unpack
 from avfuse.models.importers.model import Imported
 from avfuse.models.mdl import read_transitions
-from avfuse.models.streams import save_front_end, save_stream
+from avfuse.models.streams import ARCHIVE, details_of, front_end_of, save_front_end, save_stream
+
+_KALDI_FILES = (
+    "final.*",
+    "*.mdl",
+    "*.mat",
+    "tree",
+    "*_opts",
+    "*.conf",
+    "*.json",
+    "meta.*",
+    "phones.txt",
+    "phones/*",
+    "likes*",
+    "*cmvn*",
+    "frame_subsampling_factor",
+)
 
 
 def _recognise(folder: Path, source: Path) -> Imported:
@@ -36,15 +57,20 @@ def _recognise(folder: Path, source: Path) -> Imported:
     )
 
 
-def model_files(source: Path) -> list[Path]:
-    """The files outside `source` that an import may read, so that a change to one is noticed."""
+def note_inputs(source: Path) -> None:
+    """Tell the cache which files an import may read. Notes and decodes beside a Kaldi model are not among them."""
     home = source if source.is_dir() else source.parent
-    beside = [] if source.is_dir() or source.suffix == ".zip" else [path for path in home.iterdir() if path.is_file()]
-    folders = [folder for folder in nearby_folders(home)[1:] if folder.is_dir()]
-    return sorted(beside) + folders + inherited_alignment_models(home)
+    reads(source, *inherited_alignment_models(home))
+    if source.suffix != ".zip":
+        for folder in (*nearby_folders(home), home / "acoustic"):
+            reads_in(folder, *_KALDI_FILES)
+        if not any(home.glob("*.mdl")):
+            reads_in(home, "*")
+    for table in home.glob("likes*.scp"):
+        reads(*{place.rpartition(":")[0] for place in index_table(table).values()})
 
 
-def import_model(folder: Path, source: Path, _depends_on: Sequence[Path] = ()) -> None:
+def import_model(folder: Path, source: Path) -> None:
     """A stream with its `tree`, `frontend.json` and `phones.json`. `source` is only read."""
     try:
         imported = _recognise(folder, source)
@@ -62,8 +88,27 @@ def import_model(folder: Path, source: Path, _depends_on: Sequence[Path] = ()) -
         raise AvfuseError(f"{source}: {error}") from None
     save_stream(folder, [imported.view], imported.kind, **imported.details)
     save_front_end(folder, imported.front)
+    if imported.front.subsampling > 1:
+        write_lines(folder / "frame_subsampling_factor", [str(imported.front.subsampling)])
     write_json(folder / "phones.json", asdict(imported.phones))
 
 
 def phones_of(folder: Path) -> PhoneSet:
     return PhoneSet(**read_json(folder / "phones.json"))
+
+
+def check_corpus(model: Path, utterances: Sequence[Utterance], trains: bool) -> None:
+    """Stop where a set cannot give what an imported model needs. A training set needs no scores in noise."""
+    if details_of(model)["kind"] == ARCHIVE:
+        if not (model / "likes.clean.scp").exists():
+            raise AvfuseError("the log-likelihoods of clean speech must be in likes.ark or likes.scp")
+        for table in model.glob("likes.clean.scp" if trains else "likes.*.scp"):
+            if absent := sorted({each.key for each in utterances} - read_table(table).keys()):
+                raise AvfuseError(f"the log-likelihoods for {table.stem.removeprefix('likes.')} lack {some(absent)}")
+        return
+    needed, sounds, best = front_end_of(model).rate, [each.sound for each in utterances if each.sound], 0
+    for sound in sounds[:: 1 + len(sounds) // 20]:
+        with suppress(AvfuseError):  # a bad clip is left out later
+            best = max(best, probe(sound).sample_rate)
+    if 0 < best < needed:
+        raise AvfuseError(f"the audio model needs a sample rate of {needed} Hz, and the corpus has only {best} Hz")

@@ -7,9 +7,10 @@ from pathlib import Path
 from avfuse.audio.frontend import FrontEnd
 from avfuse.errors import AvfuseError, some
 from avfuse.io.objects import read_matrix
-from avfuse.io.text import read_lines
+from avfuse.kaldi.options import is_true, read_options
 from avfuse.models.importers.model import check_dimension, fits, static_dimension
-from avfuse.models.streams import front_end_of
+from avfuse.models.mdl import read_gmms
+from avfuse.models.streams import front_end_of, kaldi_view
 from avfuse.models.views import View
 
 _KINDS = ("mfcc", "plp", "fbank")
@@ -30,22 +31,6 @@ def nearest(source: Path, *patterns: str) -> list[Path]:
     return []
 
 
-def _options(path: Path) -> dict[str, str]:
-    """A Kaldi configuration or `*_opts` file."""
-    options = {}
-    for number, line in read_lines(path) if path.is_file() else ():
-        for word in line.partition("#")[0].split():
-            if not word.startswith("--"):
-                raise AvfuseError(f"{path}:{number}: expected --option=value, not {word}")
-            name, _, value = word[2:].partition("=")
-            options[name.replace("_", "-")] = value or "true"
-    return options
-
-
-def _true(options: dict[str, str], name: str, default: bool = False) -> bool:
-    return options.get(name, str(default)).lower() in ("true", "t", "1")
-
-
 def kaldi_front_end(kind: str, options: dict[str, str], normalise: str) -> FrontEnd:
     return FrontEnd(
         kind,
@@ -54,16 +39,15 @@ def kaldi_front_end(kind: str, options: dict[str, str], normalise: str) -> Front
         float(options.get("frame-shift", 10)) / 1000,
         float(options.get("frame-length", 25)) / 1000,
         normalise,
-        per_speaker=normalise != "none",
     )
 
 
 def _cmvn_options(source: Path) -> dict[str, str]:
-    options = _options(source / "cmvn_opts")
+    options = read_options(source / "cmvn_opts")
     if name := options.pop("config", None):
         if not (files := nearest(source, Path(name).name)):
             raise AvfuseError(f"cmvn_opts names {name}; copy that file beside the model")
-        options = _options(files[0]) | options
+        options = read_options(files[0]) | options
     return options
 
 
@@ -72,9 +56,9 @@ def _normalisation(source: Path, neural: bool) -> str:
     if neural and (not (source / "cmvn_opts").exists() or (source / "online_cmvn").exists()):
         return "none"
     options = _cmvn_options(source)
-    if _true(options, "norm-vars"):
+    if is_true(options, "norm-vars"):
         return "variance"
-    return "mean" if _true(options, "norm-means", True) else "none"
+    return "mean" if is_true(options, "norm-means", True) else "none"
 
 
 def _with_online_cmvn(source: Path, front: FrontEnd) -> FrontEnd:
@@ -92,19 +76,10 @@ def _front_ends(source: Path, neural: bool) -> Iterator[tuple[str, FrontEnd]]:
     pitches = nearest(source, "pitch.conf", "online_pitch.conf") if neural else nearest(source, "pitch.conf")
     for conf in nearest(source, *(f"{kind}*.conf" for kind in _KINDS)):
         kind = next(kind for kind in _KINDS if conf.name.startswith(kind))
-        front = kaldi_front_end(kind, _options(conf), _normalisation(source, neural))
+        front = kaldi_front_end(kind, read_options(conf), _normalisation(source, neural))
         yield conf.name, front
         for pitch in pitches:
-            yield f"{conf.name} with {pitch.name}", replace(front, pitch=_options(pitch))
-
-
-def _gmm_view(source: Path) -> View:
-    if (source / "final.mat").exists():
-        context = _options(source / "splice_opts")
-        left, right = (int(context.get(f"{side}-context", 4)) for side in ("left", "right"))
-        return View(left=left, right=right, transform=read_matrix(source / "final.mat"))
-    deltas = _options(source / "delta_opts")
-    return View(deltas=int(deltas.get("delta-order", 2)), delta_window=int(deltas.get("delta-window", 2)))
+            yield f"{conf.name} with {pitch.name}", replace(front, pitch=read_options(pitch))
 
 
 def find_pipeline(source: Path, dimension: int, neural: bool) -> tuple[FrontEnd, View]:
@@ -114,7 +89,7 @@ def find_pipeline(source: Path, dimension: int, neural: bool) -> tuple[FrontEnd,
         raise AvfuseError(
             f"{source} does not say how its features are made; copy its mfcc.conf, plp.conf or fbank.conf there"
         )
-    views = [_gmm_view(source)]
+    views = [kaldi_view(source)]
     if neural:  # a network takes the features as they are, unless its folder says otherwise
         views = [View(), *views] if (source / "final.mat").exists() or (source / "delta_opts").exists() else [View()]
     fitting: dict[str, tuple[FrontEnd, View]] = {}
@@ -135,3 +110,8 @@ def find_pipeline(source: Path, dimension: int, neural: bool) -> tuple[FrontEnd,
         front = _with_online_cmvn(source, front)
         check_dimension(front, view, dimension)
     return front, view
+
+
+def recorded_front_end(hmm: Path) -> FrontEnd:
+    """How to make, from new recordings, the features of a GMM that Kaldi's scripts trained."""
+    return find_pipeline(hmm, read_gmms(hmm / "final.mdl")[0].inv_vars.shape[1], neural=False)[0]

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Cross-validation. The whole corpus gets its features once; then the recipe runs for each fold, in foldN.
+set -euo pipefail
+. utils/options.sh
+. local/systems.sh
+
+if stage 0 "features of the whole corpus, for every fold"; then
+  "local/${corpus}_data_prep.sh" "$corpus_dir" data/local
+  if [ -n "$imported" ]; then steps/import_model.sh "$audio_model" "$imported"; fi
+  if [ "$corpus" != avletters ]; then
+    steps/extract_sound.sh --like "$imported" data/local/all data/wav/all data/all
+    steps/make_plp.sh data/all data/plp/all/clean
+    steps/make_lips.sh data/all data/video/all
+  fi
+fi
+
+folders=()
+for number in $(seq "$folds"); do
+  utils/avfuse.sh run-fold "$number"
+  folders+=("fold$number")
+done
+
+last=8
+if [ "$study" = letters ]; then last=4; fi
+if stage "$last" "pool the folds"; then
+  utils/remove.sh model
+  utils/avfuse.sh step report_folds "${folders[@]}" .
+fi

@@ -1,0 +1,67 @@
+"""Choosing on the tune set: among candidates, and the shares, weights and scales of one system."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from avfuse.data.source import Source
+from avfuse.decoding.decode import sweep
+from avfuse.decoding.search import Search
+from avfuse.decoding.tuned import scorable
+from avfuse.fusion.system import Side, System, alone
+from avfuse.lang.graph import is_large
+from avfuse.lang.lexicon import Lexicon
+from avfuse.scoring.scores import Row, mean_errors
+
+K = TypeVar("K", bound=Hashable)
+_SHARES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0)  # of the streams that a classifier joins
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Searches of the tune set, whose jobs log into `folder`."""
+
+    folder: Path
+    sources: Sequence[Source]
+    lexicon: Lexicon
+    measure: str  # wer or phone_acc
+
+    def sweep(self, system: System, search: Search, weights: Sequence[float], stride: int = 1) -> list[dict[str, Any]]:
+        """Rows for every `stride`th condition."""
+        trials = [(source, weights) for source in scorable(system, self.sources)[::stride]]
+        return sweep(self.folder, system, search, trials, self.lexicon)
+
+    def best_weight(self, rows: Iterable[Row]) -> float:
+        """Neighbouring weights have a vote, as a small tune set gives a ragged curve."""
+        errors = mean_errors(rows, lambda row: float(row["weight"]), self.measure)
+        weights = sorted(errors)
+        smooth = np.convolve(np.pad([errors[weight] for weight in weights], 1, "edge"), [1, 6, 1], "valid")
+        return weights[int(smooth.argmin())]
+
+    def choose(self, candidates: Mapping[K, tuple[System, Search]], weight: float = 1.0) -> K:
+        """The candidate that does best; the first of equals."""
+        if len(candidates) == 1:
+            return next(iter(candidates))
+        rows = []
+        for label, (system, search) in candidates.items():
+            rows += [row | {"label": label} for row in self.sweep(system, search, [weight], stride=2)]
+        errors = mean_errors(rows, lambda row: row["label"], self.measure)
+        return min(candidates, key=errors.__getitem__)
+
+    def shared(self, system: System, side: Side, search: Search) -> Side:
+        """One modality's streams with the shares that do best. Each in turn joins those before it."""
+        blend = alone(side[0][0]) if side else ()
+        for stream, _ in side[1:]:
+            pair = replace(system, audio=blend, video=alone(stream), gate=None)
+            if pair.is_visual and system.audio and is_large(search.graph):  # lips alone would find nothing there
+                plan = [(source, _SHARES) for source in scorable(system, self.sources)[::2]]
+                rows = sweep(self.folder, pair, search, plan, self.lexicon, guide=system.audio_only)
+            else:
+                rows = self.sweep(pair, search, _SHARES, stride=2)
+            share = self.best_weight(rows)
+            members = [*((earlier, share * own) for earlier, own in blend), (stream, 1 - share)]
+            blend = tuple(member for member in members if member[1])
+        return blend

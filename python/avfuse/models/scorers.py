@@ -1,0 +1,110 @@
+"""Loading a stream of any kind as a function from utterances to their log-likelihoods."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from avfuse.arrays import Array
+from avfuse.errors import AvfuseError
+from avfuse.io.tables import ark_bytes, finite_matrix, read_ark, read_location, read_stream
+from avfuse.io.text import read_table
+from avfuse.kaldi import programs
+from avfuse.models.hybrid import scaled_likelihoods
+from avfuse.models.kernel import GmmKernel
+from avfuse.models.mdl import read_gmms
+from avfuse.models.perceptron import Perceptron
+from avfuse.models.streams import (
+    ARCHIVE,
+    GMM,
+    NETWORK,
+    NNET3,
+    PERCEPTRON,
+    Scorer,
+    details_of,
+    front_end_of,
+    is_speaker_adapted,
+    views_of,
+)
+from avfuse.models.views import Observation, features
+
+MAX_FRAME_MISMATCH = 3
+
+
+def fit_length(likes: Array, frames: int, what: str) -> Array:
+    """Trim or extend by the few frames that toolkits' framing differs by."""
+    if abs(len(likes) - frames) > MAX_FRAME_MISMATCH or not len(likes):
+        raise AvfuseError(
+            f"{what} has {len(likes)} frames where {frames} are expected; at most {MAX_FRAME_MISMATCH} may differ"
+        )
+    return likes[:frames] if len(likes) >= frames else likes[[*range(len(likes)), *[-1] * (frames - len(likes))]]
+
+
+def _gmm(folder: Path, pdfs: Array) -> Scorer:
+    """A speaker-adapted model scores with `final.alimdl` until the speaker's transform is known."""
+    views = views_of(folder)
+
+    def kernel(name: str) -> GmmKernel:
+        gmms = read_gmms(folder / name)
+        return GmmKernel([gmms[pdf] for pdf in pdfs])
+
+    final = kernel("final.mdl")
+    first = kernel("final.alimdl") if is_speaker_adapted(folder) else final
+
+    def score(each: Observation) -> Array:
+        return (first if each.fmllr is None else final)(features(views, each))
+
+    return lambda observations: map(score, observations)
+
+
+def _nnet3(folder: Path, pdfs: Array) -> Scorer:
+    views, details = views_of(folder), details_of(folder)
+    subsampling = f"--frame-subsampling-factor={front_end_of(folder).subsampling}"
+    priors = f"--use-priors={str(details['priors']).lower()}"
+    model = folder / ("final.mdl" if details["priors"] else "final.raw")
+
+    def score(observations: Sequence[Observation]) -> Iterator[Array]:
+        feed = ark_bytes((each.key, features(views, each)) for each in observations)
+        with programs.stream(
+            ["nnet3-compute", "--use-gpu=no", subsampling, priors, model, "ark:-", "ark:-"], feed=feed
+        ) as out:
+            for each, (_, likes) in zip(observations, read_stream(out, "nnet3-compute"), strict=True):
+                yield fit_length(likes[:, pdfs] * details["scale"], len(each.times), each.key)
+
+    return score
+
+
+def _archive(folder: Path, pdfs: Array) -> Scorer:
+    details = details_of(folder)
+
+    def score(observations: Sequence[Observation]) -> Iterator[Array]:
+        locations = read_table(folder / f"likes.{observations[0].condition}.scp")
+        for each in observations:
+            what = f"the log-likelihood matrix of {each.key} ({each.condition})"
+            likes = finite_matrix(read_location(locations[each.key]), what)
+            if likes.shape[1] != details["pdfs"]:
+                raise AvfuseError(f"{what} has {likes.shape[1]} columns, but the model has {details['pdfs']} pdfs")
+            yield fit_length(likes[:, pdfs] * details["scale"], len(each.times), what)
+
+    return score
+
+
+def _perceptron(folder: Path, pdfs: Array) -> Scorer:
+    views, stored = views_of(folder), dict(read_ark(folder / "final.net"))
+    perceptron = Perceptron(stored["hidden"], stored["output"])
+    return lambda observations: (
+        scaled_likelihoods(perceptron(features(views, each)), stored, pdfs) for each in observations
+    )
+
+
+def _network(folder: Path, pdfs: Array) -> Scorer:
+    from avfuse.models.neural import require_torch
+
+    require_torch()
+    from avfuse.models.neural.network import load_scorer
+
+    return load_scorer(folder, pdfs)
+
+
+def load_stream(folder: Path, pdfs: Array) -> Scorer:
+    """A function from utterances to their log-likelihoods for `pdfs`."""
+    loaders = {GMM: _gmm, NNET3: _nnet3, ARCHIVE: _archive, PERCEPTRON: _perceptron, NETWORK: _network}
+    return loaders[details_of(folder)["kind"]](folder, pdfs)

@@ -1,1 +1,0 @@
-"""The staged recipes behind `avfuse run`."""

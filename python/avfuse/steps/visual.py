@@ -1,0 +1,127 @@
+"""Training the streams that join an audio model, on its alignments."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from avfuse import inputs
+from avfuse.data.conditions import noisy_copies
+from avfuse.data.lips import frame_period
+from avfuse.data.sound import noisy_sources
+from avfuse.decoding.tuned import SYSTEM_FILE, as_fields, untuned
+from avfuse.errors import AvfuseError
+from avfuse.fusion.system import System, equal_shares
+from avfuse.io.text import write_json
+from avfuse.jobs.staging import adopt, output, scratch_in
+from avfuse.models.neural import require_torch
+from avfuse.models.streams import GMM, copy_stream, details_of, is_visual
+from avfuse.models.views import AUDIO, VIDEO, View
+from avfuse.training.perceptron import fit_stream
+from avfuse.training.statistics import Pass
+from avfuse.training.visual_gmm import Fusing, projected, train_visual_gmms
+
+
+def train_visual(
+    data_dir: Path,
+    lang_dir: Path,
+    ali_dir: Path,
+    exp_dir: Path,
+    *,
+    lip_copies: Path | None,
+    visual_context: int,
+    visual_step: float,
+    visual_offset: float,
+    nearest_frame: bool,
+    visual_lda: int,
+    visual_mllt: int,
+    visual_mixtures: tuple[int, ...],
+    visual_relevance: float,
+    tune_data: Path | None,
+    tune_for: str,
+    pronunciations: Path | None,
+) -> None:
+    """Train one visual GMM for each state of the model in <ali-dir>. final.mdl is a Kaldi model over the lips."""
+    out, lang, hmm = output(exp_dir), inputs.lang(lang_dir), inputs.model(ali_dir, lang_dir)
+    clean = inputs.sources(data_dir, hmm, seen=True)[0]
+    data = Pass(inputs.lip_copies(clean, lip_copies), inputs.alignments(ali_dir, clean, out))
+    step, fusing = visual_step or frame_period(clean), Fusing(visual_lda, 1, visual_relevance, mllt=visual_mllt)
+    spliced = View(
+        VIDEO, left=visual_context, right=visual_context, step=step, nearest=nearest_frame, offset=visual_offset
+    )
+    view = projected(out, hmm, lang, data, spliced, fusing)
+    several = len(visual_mixtures) > 1
+    candidates = {count: scratch_in(out, str(count)) if several else out for count in visual_mixtures}
+    for count, folder in candidates.items():
+        train_visual_gmms(folder, hmm, data, view, replace(fusing, mixtures=count))
+        for path in (hmm / "tree", lang / "phones.txt", *hmm.glob("cmvn_opts")):
+            shutil.copyfile(path, folder / path.name)
+    if several:
+        from avfuse.decoding.candidates import best_model
+
+        adopt(out, candidates[best_model(out, lang, tune_data, tune_for, pronunciations, candidates)])
+
+
+def train_perceptron(
+    data_dir: Path,
+    lang_dir: Path,
+    ali_dir: Path,
+    visual_dir: Path,
+    exp_dir: Path,
+    *,
+    lip_copies: Path | None,
+    visual_units: int,
+    seed: int,
+) -> None:
+    """Train a perceptron to tell the states apart, on the features of the visual GMMs in <visual-dir>."""
+    out = output(exp_dir)
+    if visual_units:
+        lang, hmm = inputs.lang(lang_dir), inputs.model(ali_dir, lang_dir)
+        clean = inputs.sources(data_dir, hmm, seen=True)[0]
+        alignments, sources = inputs.alignments(ali_dir, clean, out), inputs.lip_copies(clean, lip_copies)
+        fit_stream(out, hmm, lang, alignments, sources, inputs.stream(visual_dir), visual_units, seed)
+
+
+def train_networks(
+    data_dir: Path,
+    lang_dir: Path,
+    ali_dir: Path,
+    exp_dir: Path,
+    *,
+    neural_epochs: int,
+    neural_audio_epochs: int,
+    neural_copies: int,
+    noise_dir: Path | None,
+    seed: int,
+) -> None:
+    """Train a lip-reading network in <exp-dir>/video and one on noisy audio in <exp-dir>/audio, with PyTorch."""
+    out = output(exp_dir)
+    if not neural_epochs and not neural_audio_epochs:
+        return
+    require_torch()
+    from avfuse.training.networks import fit_streams
+
+    lang, hmm = inputs.lang(lang_dir), inputs.model(ali_dir, lang_dir)
+    if neural_audio_epochs and details_of(hmm)["kind"] != GMM:
+        raise AvfuseError("an audio network can stand only beside a GMM; set --neural-audio-epochs 0")
+    sources = inputs.sources(data_dir, hmm, seen=True)
+    clean = sources[0]
+    if neural_audio_epochs and clean.is_ours:
+        copies = noisy_copies(inputs.noises(noise_dir), neural_copies, seed)
+        sources = [clean, *noisy_sources(scratch_in(out, "noisy"), clean, inputs.utterances(clean.data), copies)]
+    epochs = {VIDEO: neural_epochs, AUDIO: neural_audio_epochs}
+    fit_streams(out, hmm, lang, inputs.alignments(ali_dir, clean, out), sources, epochs, seed)
+
+
+def fuse(model_dir: Path, stream_dir: list[Path], exp_dir: Path) -> None:
+    """Make a system of an audio model, copied to <exp-dir>/audio, and further streams over its states.
+
+    The streams of each modality have equal shares. A <stream-dir> that holds no stream is passed over.
+    """
+    out = output(exp_dir)
+    copy_stream(out / AUDIO, inputs.model(model_dir))
+    streams = [each for each in map(inputs.stream, stream_dir) if (each / "stream.json").exists()]
+    audio = equal_shares([exp_dir / AUDIO, *(each for each in streams if not is_visual(each))])
+    video = equal_shares([each for each in streams if is_visual(each)])
+    write_json(
+        out / SYSTEM_FILE, as_fields(untuned(System(exp_dir / AUDIO, exp_dir, audio, video, guard=True)), exp_dir)
+    )
