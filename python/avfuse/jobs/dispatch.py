@@ -138,6 +138,4 @@ def dispatch(name: str, words: list[str]) -> None:
     record = _perform(name, words, run)
     record.save(place)
     if len(record.outputs) > 1:
-        say(
-            f"  {os.path.relpath(folder, run.work) if os.path.isabs(folder) else folder}: {name} ({time.monotonic() - started:.1f} s)"
-        )
+        say(f"  {folder.removeprefix(run.work + os.sep)}: {name} ({time.monotonic() - started:.1f} s)")
