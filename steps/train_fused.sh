@@ -6,14 +6,16 @@
 set -euo pipefail
 visual_copies='' seed='' visual_context='' visual_step='' visual_offset='' nearest_frame='' visual_lda='' visual_mllt=''
 visual_mixtures='' visual_relevance='' tune_data='' visual_units='' neural_epochs='' neural_audio_epochs=''
+lip_features=''
 steps=$(dirname "$(readlink -f "$0")")
 # shellcheck source=utils/parse_options.sh
 . "$steps/../utils/parse_options.sh"
 [ $# = 4 ] || usage 2 >&2
 data=$1 lang=$2 ali=$3 dir=$4
 
-"$steps/augment_lips.sh" --visual-copies "$visual_copies" --seed "$seed" "$data" "$dir/lip_copies"
-"$steps/train_visual.sh" --lip-copies "$dir/lip_copies" --tune-data "$tune_data" \
+"$steps/augment_lips.sh" --lip-features "$lip_features" --visual-copies "$visual_copies" --seed "$seed" \
+  "$data" "$dir/lip_copies"
+"$steps/train_visual.sh" --lip-copies "$dir/lip_copies" --tune-data "$tune_data" --lip-features "$lip_features" \
   --visual-context "$visual_context" --visual-step "$visual_step" --visual-offset="$visual_offset" \
   --nearest-frame "$nearest_frame" --visual-lda "$visual_lda" --visual-mllt "$visual_mllt" \
   --visual-mixtures "$visual_mixtures" --visual-relevance "$visual_relevance" "$data" "$lang" "$ali" "$dir"

@@ -21,7 +21,7 @@ def test_it_learns_what_no_linear_classifier_can_and_members_average():
 
 
 def test_posteriors_are_divided_by_priors_and_an_unseen_pdf_is_neutral():
-    tables = state_tables(np.array([30, 0, 10]))
+    tables = state_tables(np.array([30, 0, 10]), np.arange(3))
     likes = scaled_likelihoods(np.log([[0.75, 0.25], [0.5, 0.5]]), tables, np.array([2, 1, 0]))
     np.testing.assert_allclose(likes, 2.5 * np.log([[1, 1, 1], [2, 1, 2 / 3]]), atol=1e-6)
 

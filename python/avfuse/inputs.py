@@ -69,7 +69,7 @@ def table(path: Path) -> None:
 
 
 def lips(folder: Path) -> Path:
-    _tables(folder, "feats.scp", "track.scp", "mouths.scp")
+    _tables(folder, "feats.scp", "track.scp", "mouths.scp", "motion.scp")
     reads_in(folder, "lips.json", "face.mat")
     return folder
 

@@ -78,11 +78,22 @@ class Settings:
     mouths: str = _setting("track", "track faces, read CLIP.boxes, or take whole frames", "track", "boxes", "cropped")
     visual_features: Path | None = _setting(None, "an ark or scp file of visual features to use instead of the DCT")
     visual_rate: float = _setting(25.0, "frames per second of those features", least=1)
+    lip_features: str = _setting(
+        "auto",
+        "the DCT, or motion, which suits new faces; auto means motion from five talkers",
+        "auto",
+        "dct",
+        "motion",
+    )
     visual_context: int = _setting(4, "pictures spliced on either side")
     visual_step: float = _setting(0.04, "seconds between spliced pictures; 0 means the corpus's own frame period")
-    visual_offset: float = _setting(-0.04, "seconds added to the audio's time to read the pictures", least=-1, most=1)
+    visual_offset: float | None = _setting(
+        None, "seconds added to the audio's time to read the pictures (default: measured)", least=-1, most=1
+    )
     nearest_frame: bool = _setting(False, "take the nearest picture to each audio frame, instead of interpolating")
-    visual_lda: int = _setting(80, "dimension of the visual features after LDA", least=1)
+    visual_lda: int | None = _setting(
+        None, "dimension of the visual features after LDA (default: 10 to 80, by the corpus)", least=1
+    )
     visual_mllt: int = _setting(2, "MLLT updates of the visual features")
     visual_mixtures: tuple[int, ...] = _setting(
         (8,), "Gaussians per visual state; of several, the tune set chooses", least=1

@@ -34,7 +34,7 @@ def features(options: argparse.Namespace) -> None:
     from avfuse.io.tables import write_matrices
     from avfuse.kaldi.options import read_normalisation
     from avfuse.models import views
-    from avfuse.models.streams import modalities, views_of
+    from avfuse.models.streams import modalities, needs_crops, views_of
 
     check_outputs([options.features], [options.stream, options.sound, options.lips])
     own = views_of(options.stream)
@@ -43,10 +43,8 @@ def features(options: argparse.Namespace) -> None:
         raise AvfuseError(
             "SOUND must be a folder such as WORK/data/plp/test/clean, and a visual stream also needs --lips"
         )
-    write_matrices(
-        options.features,
-        ((each.key, views.features(own, each)) for shard in source.shards for each in source.read(shard)),
-    )
+    observations = (each for shard in source.shards for each in source.read(shard, needs_crops(options.stream)))
+    write_matrices(options.features, ((each.key, views.features(own, each)) for each in observations))
 
 
 def _streams(options: argparse.Namespace, output: str | None = None) -> "TableStreams":

@@ -21,6 +21,7 @@ from avfuse.kaldi.datadir import Utterance, split
 from avfuse.kaldi.programs import log
 from avfuse.vision.degrade import jitter, recode, ruin
 from avfuse.vision.features import Lips, describe_crops, describe_mouths
+from avfuse.vision.motion import motion_of
 from avfuse.vision.regions import MouthFinder
 from avfuse.vision.sheet import write_sheet
 from avfuse.vision.tracker import Mouth, learn_template
@@ -100,21 +101,26 @@ def frame_period(source: Source) -> float:
     return round(float(np.median(np.concatenate([[0.04], *steps]))), 5)
 
 
-def _alter(folder: Path, lips: Source, shard: int, faults: Sequence[str], seed: int) -> None:
+def _alter(folder: Path, lips: Source, shard: int, faults: Sequence[str], seed: int, motion: bool) -> None:
     def entries() -> Iterator[tuple[str, dict[str, Array]]]:
         for key, each in ((own.key, own.lips) for own in lips.read(shard, crops=True)):
             assert each and each.crops is not None
             random = generator(seed, key)
             crops = ruin(each.crops, random, faults) if faults else recode(jitter(each.crops, random), random)
-            yield key, lips_entry(describe_crops(each.times, each.confidence, crops), crops=bool(faults))
+            altered = describe_crops(each.times, each.confidence, crops)
+            yield key, lips_entry(altered, crops=bool(faults)) | ({"motion": motion_of(altered)} if motion else {})
 
     write_shard(folder, shard, entries())
 
 
-def alter_lips(folder: Path, lips: Path, faults: Sequence[str], seed: int) -> None:
-    """A copy with each clip's registration jittered or, given `faults`, with its pictures ruined by one of them."""
+def alter_lips(folder: Path, lips: Path, faults: Sequence[str], seed: int, motion: bool = False) -> None:
+    """A copy with each clip's registration jittered or, given `faults`, with its pictures ruined by one of them.
+
+    A jittered copy keeps no pictures, so it must be told to store their `motion` features.
+    """
     source = Source(lips, None, lips)
-    run_tasks(folder, "alter", [partial(_alter, folder, source, shard, faults, seed) for shard in source.shards])
+    tasks = [partial(_alter, folder, source, shard, faults, seed, motion) for shard in source.shards]
+    run_tasks(folder, "alter", tasks)
     join_indexes(folder)
 
 

@@ -148,4 +148,5 @@ class Source:
         pictures = None
         if crops and (folder / "mouths.scp").exists():
             pictures = unstacked(_look_up(folder / "mouths.scp", key), len(track))
-        return Lips(track[:, 0], track[:, 1], features, pictures)
+        motion = _look_up(folder / "motion.scp", key) if crops and (folder / "motion.scp").exists() else None
+        return Lips(track[:, 0], track[:, 1], features, pictures, motion)

@@ -17,7 +17,7 @@ from avfuse.lang.graph import transitions_in
 from avfuse.lang.lang import Lang, bare
 from avfuse.models.mdl import read_transitions
 from avfuse.models.scorers import load_stream
-from avfuse.models.streams import NETWORK, details_of, is_visual
+from avfuse.models.streams import is_visual, needs_crops
 from avfuse.models.views import Observation
 
 
@@ -42,7 +42,7 @@ class Fuser:
         self._sides = [[(load_stream(stream, self.pdfs), share) for stream, share in side] for side in sides]
         self.sighted = [bool(side) and all(is_visual(stream) for stream, _ in side) for side in sides]
         self._guarded = system.guard or bool(self._gate)
-        self.needs_crops = any(details_of(stream)["kind"] == NETWORK for side in sides for stream, _ in side)
+        self.needs_crops = any(needs_crops(stream) for side in sides for stream, _ in side)
 
     @cached_property
     def routing(self) -> bytes:

@@ -13,7 +13,7 @@ from avfuse.letters.classify import classify_by_hmm, classify_by_templates, prin
 from avfuse.models.views import AUDIO, VIDEO, View
 from avfuse.training.gmm import Schedule, train_monophones
 from avfuse.training.statistics import Pass
-from avfuse.training.visual_gmm import Fusing, projected
+from avfuse.training.visual_gmm import projected
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ _FIRST = {
     VIDEO: WordHmm(View(VIDEO, left=2, right=2), 30, 8, 1, 5, 0.5),
 }
 _WIDE = {AUDIO: View(AUDIO, left=4, right=4), VIDEO: View(VIDEO, left=3, right=3)}
-_LDA = {AUDIO: Fusing(30, shrinkage=0.01), VIDEO: Fusing(40, shrinkage=0.05)}
+_LDA = {AUDIO: (30, 0.01), VIDEO: (40, 0.05)}  # dimension and shrinkage
 _SECOND = {AUDIO: WordHmm(View(), 0, 8, 3, 6, 0.4), VIDEO: WordHmm(View(), 0, 10, 2, 5, 0.7)}
 _LEAST_FRAMES = 12  # shorter clips are slowed down to this, which every topology here fits
 
@@ -74,7 +74,7 @@ def score_letters(
     shape = (PAPER if paper else _FIRST)[modality]
     hmm = _train(folder / "hmm", lang, shape, training[:1], principal_view(training[0], shape.view, shape.components))
     if not paper:
-        view = projected(folder, hmm, lang, Pass(training, hmm), _WIDE[modality], _LDA[modality])
+        view = projected(folder, hmm, lang, Pass(training, hmm), _WIDE[modality], *_LDA[modality])
         classify_by_templates(folder / "template_scores", view, training[0], words, wanted)
         hmm = _train(folder / "hmm_lda", lang, _SECOND[modality], training, view)
     classify_by_hmm(folder / "hmm_scores", hmm, lang, words, wanted)

@@ -24,6 +24,20 @@ class Scatter:
     def __add__(self, other: "Scatter") -> "Scatter":
         return Scatter(self.counts + other.counts, self.sums + other.sums, self.outer + other.outer)
 
+    def moments(self) -> tuple[Array, Array, Array]:
+        """The mean, and the covariances within and between the classes."""
+        total = self.counts.sum()
+        mean = self.sums.sum(axis=0) / total
+        explained = (self.sums.T / np.maximum(self.counts, 1)) @ self.sums / total
+        return mean, self.outer / total - explained, explained - np.outer(mean, mean)
+
+
+def separation(scatter: Scatter) -> float:
+    """How well the features tell the classes apart: Fisher's criterion, with a little shrinkage."""
+    _, within, between = scatter.moments()
+    ridge = 0.1 * np.trace(within) / len(within) + 1e-12
+    return float(np.trace(np.linalg.solve(within + ridge * np.eye(len(within)), between)))
+
 
 def _affine(directions: Array, mean: Array) -> Array:
     directions = (
@@ -38,10 +52,7 @@ def estimate_lda(scatter: Scatter, dimension: int, shrinkage: float = 0.0) -> Ar
     `shrinkage` adds that share of the mean within-class variance to every direction, which steadies
     the estimate where there are many features and few frames.
     """
-    total = scatter.counts.sum()
-    mean = scatter.sums.sum(axis=0) / total
-    explained = (scatter.sums.T / np.maximum(scatter.counts, 1)) @ scatter.sums / total
-    within, between = scatter.outer / total - explained, explained - np.outer(mean, mean)
+    mean, within, between = scatter.moments()
     ridge = max(shrinkage, 1e-6) * np.trace(within) / len(within) + 1e-12
     whitener = np.linalg.inv(np.linalg.cholesky(within + ridge * np.eye(len(within))))
     directions = np.linalg.eigh(whitener @ between @ whitener.T)[1][:, ::-1][:, :dimension].T @ whitener

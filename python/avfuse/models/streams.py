@@ -76,6 +76,12 @@ def is_visual(folder: Path) -> bool:
     return modalities(folder) == {VIDEO}
 
 
+def needs_crops(folder: Path) -> bool:
+    """Whether the stream reads the pictures of the mouth, and not only the stored features."""
+    details = details_of(folder)
+    return details["kind"] == NETWORK or any(view.get("motion") for view in details["views"])
+
+
 def is_speaker_adapted(folder: Path) -> bool:
     return (folder / "final.alimdl").exists()
 

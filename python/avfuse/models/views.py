@@ -13,6 +13,7 @@ from avfuse.audio.frontend import Sound
 from avfuse.errors import AvfuseError
 from avfuse.io.objects import read_matrix, write_matrix
 from avfuse.vision.features import Lips
+from avfuse.vision.motion import motion_of
 
 AUDIO, VIDEO = "audio", "video"
 _FRAME_REACH = 0.11  # seconds for which a picture counts as showing the mouth
@@ -73,6 +74,7 @@ class View:
     step: float = 0.04  # video: seconds between spliced frames, whatever the clip's frame rate
     nearest: bool = False  # video: take the nearest picture to each HMM frame, instead of interpolating
     offset: float = 0.0  # video: seconds added to each HMM frame's time before the pictures are read
+    motion: bool = False  # video: the features that carry over between faces, in place of the stored ones
     columns: int | None = None  # how many of the static features to use
     transform: Array | None = None  # as for Kaldi's `transform-feats`: linear, or affine with one more column
 
@@ -80,7 +82,8 @@ class View:
         """(frames, dimension)."""
         stream = observation.sound if self.modality == AUDIO else observation.lips
         assert stream
-        rows = stream.features[:, : self.columns]
+        static = motion_of(stream) if self.motion and isinstance(stream, Lips) else stream.features
+        rows = static[:, : self.columns]
         if self.deltas:
             rows = add_deltas(rows, self.deltas, self.delta_window, self.htk_deltas)
         if isinstance(stream, Lips):  # spliced by time, so that the frame rate does not matter

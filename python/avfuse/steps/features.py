@@ -12,6 +12,7 @@ from avfuse.data.conditions import CLEAN, noise_levels, save_condition
 from avfuse.data.conditions import noisy_copies as training_noise
 from avfuse.data.lips import alter_lips, import_lips, make_template, save_origin, track_lips
 from avfuse.data.sound import make_clean_sound, noisy_sources
+from avfuse.data.source import Source
 from avfuse.data.subset import copy_subset
 from avfuse.errors import AvfuseError
 from avfuse.io.objects import read_matrix
@@ -19,6 +20,7 @@ from avfuse.io.text import write_lines, write_table
 from avfuse.jobs.cache import reads
 from avfuse.jobs.staging import output
 from avfuse.models.streams import front_end_of
+from avfuse.training.lip_plan import wants_motion
 from avfuse.vision.regions import MouthFinder, boxes_beside
 
 
@@ -105,9 +107,11 @@ def make_lips(
     track_lips(out, utterances, MouthFinder(mouths, read_matrix(out / "face.mat") if mouths == "track" else None))
 
 
-def augment_lips(data_dir: Path, copies_dir: Path, *, visual_copies: int, seed: int) -> None:
+def augment_lips(data_dir: Path, copies_dir: Path, *, visual_copies: int, lip_features: str, seed: int) -> None:
     """Make copies of a data directory's lips, as another registration and camera would give them."""
     out, lips = output(copies_dir), inputs.lips_of(data_dir)
+    reads(data_dir / "utt2spk")
     if (lips / "mouths.scp").exists():  # features from elsewhere have no pictures to alter
+        motion = wants_motion(lip_features, Source(data_dir, None, lips))
         for number in range(1, visual_copies + 1):
-            alter_lips(out / f"copy{number}", lips, (), 1000 * seed + number)
+            alter_lips(out / f"copy{number}", lips, (), 1000 * seed + number, motion)

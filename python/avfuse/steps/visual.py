@@ -16,9 +16,10 @@ from avfuse.jobs.staging import adopt, output, scratch_in
 from avfuse.models.neural import require_torch
 from avfuse.models.streams import GMM, copy_stream, details_of, is_visual
 from avfuse.models.views import AUDIO, VIDEO, View
+from avfuse.training.lip_plan import lda_size, picture_offset, tied_pdfs, wants_motion
 from avfuse.training.perceptron import fit_stream
 from avfuse.training.statistics import Pass
-from avfuse.training.visual_gmm import Fusing, projected, train_visual_gmms
+from avfuse.training.visual_gmm import Fusing, projected, share_gmms, tied_data, train_visual_gmms
 
 
 def train_visual(
@@ -28,11 +29,12 @@ def train_visual(
     exp_dir: Path,
     *,
     lip_copies: Path | None,
+    lip_features: str,
     visual_context: int,
     visual_step: float,
-    visual_offset: float,
+    visual_offset: float | None,
     nearest_frame: bool,
-    visual_lda: int,
+    visual_lda: int | None,
     visual_mllt: int,
     visual_mixtures: tuple[int, ...],
     visual_relevance: float,
@@ -44,15 +46,21 @@ def train_visual(
     out, lang, hmm = output(exp_dir), inputs.lang(lang_dir), inputs.model(ali_dir, lang_dir)
     clean = inputs.sources(data_dir, hmm, seen=True)[0]
     data = Pass(inputs.lip_copies(clean, lip_copies), inputs.alignments(ali_dir, clean, out))
-    step, fusing = visual_step or frame_period(clean), Fusing(visual_lda, 1, visual_relevance, mllt=visual_mllt)
-    spliced = View(
-        VIDEO, left=visual_context, right=visual_context, step=step, nearest=nearest_frame, offset=visual_offset
-    )
-    view = projected(out, hmm, lang, data, spliced, fusing)
+    step, motion = visual_step or frame_period(clean), wants_motion(lip_features, clean)
+    view = View(VIDEO, left=visual_context, right=visual_context, step=step, nearest=nearest_frame, motion=motion)
+    view = replace(view, offset=picture_offset(hmm, lang, data, view) if visual_offset is None else visual_offset)
+    tied = tied_pdfs(hmm, lang, data, motion)
+    is_tied = len(set(tied)) < len(tied)
+    if is_tied:
+        data = tied_data(scratch_in(out, "tied"), hmm, data, tied)
+    dimension, shrinkage = lda_size(hmm, lang, data, view)
+    view = projected(out, hmm, lang, data, view, visual_lda or dimension, shrinkage)
     several = len(visual_mixtures) > 1
     candidates = {count: scratch_in(out, str(count)) if several else out for count in visual_mixtures}
     for count, folder in candidates.items():
-        train_visual_gmms(folder, hmm, data, view, replace(fusing, mixtures=count))
+        train_visual_gmms(folder, hmm, data, view, Fusing(count, visual_relevance, mllt=visual_mllt))
+        if is_tied:
+            share_gmms(folder / "final.mdl", tied)
         for path in (hmm / "tree", lang / "phones.txt", *hmm.glob("cmvn_opts")):
             shutil.copyfile(path, folder / path.name)
     if several:

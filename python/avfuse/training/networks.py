@@ -16,9 +16,11 @@ from avfuse.kaldi.alignments import count_transitions, read_alignments
 from avfuse.models.hybrid import state_tables
 from avfuse.models.mdl import state_classes
 from avfuse.models.neural.network import STEP, Network, save_network, static_input
-from avfuse.models.neural.training import Example, fit
+from avfuse.models.neural.training import Example, Excerpts, excerpt_steps, fit
 from avfuse.models.streams import NETWORK, save_stream
 from avfuse.models.views import AUDIO, VIDEO, View
+from avfuse.training.lip_plan import tied_pdfs, wants_motion
+from avfuse.training.statistics import Pass
 
 _SHARDS_AT_ONCE = 12
 
@@ -37,7 +39,9 @@ def _train(
     torch.manual_seed(seed)
     random, view, shards = generator("network", seed), View(modality), sources[0].shards
     pdf_of, quiet = state_classes(hmm, lang)
-    tables = state_tables(np.bincount(pdf_of, count_transitions(alignments, shards, len(pdf_of))))
+    across_faces = modality == VIDEO and wants_motion("auto", sources[0])
+    tied = tied_pdfs(hmm, lang, Pass(sources, alignments), across_faces)
+    tables = state_tables(np.bincount(pdf_of, count_transitions(alignments, shards, len(pdf_of))), tied)
     state_of_pdf = tables["state_of_pdf"]
 
     def load(shard: int, source: Source) -> Iterator[Example]:
@@ -80,7 +84,8 @@ def _train(
         "spanned": spanned,
     }
     network = Network(**shape)
-    fit(network, epoch, epochs, sum(len(read_alignments(alignments, shard)) for shard in shards), modality, random)
+    excerpts = Excerpts(modality, excerpt_steps(first, spanned), across_faces)
+    fit(network, epoch, epochs, sum(len(read_alignments(alignments, shard)) for shard in shards), excerpts, random)
     save_stream(folder, [view], NETWORK, shape=shape)
     save_network(folder / "final.net", network, tables | {"spread": np.tile(spread, tiles)})
 

@@ -16,6 +16,7 @@ from avfuse.models.hybrid import state_tables
 from avfuse.models.mdl import state_classes
 from avfuse.models.perceptron import Perceptron, averaged, fit_perceptron
 from avfuse.models.streams import PERCEPTRON, save_stream, views_of
+from avfuse.training.lip_plan import tied_pdfs
 from avfuse.training.statistics import SILENCE_STRIDE, Pass
 
 _MEMBERS = 2  # trained side by side, on alternate frames, and then averaged
@@ -38,13 +39,14 @@ def fit_stream(
     """`final.net`, over the features of the stream `gmm`."""
     pdf_of, quiet = state_classes(hmm, lang)
     frames = count_transitions(alignments, sources[0].shards, len(pdf_of)) / np.where(quiet, SILENCE_STRIDE, 1)
-    tables = state_tables(np.bincount(pdf_of, frames))
+    data, (view,) = Pass(sources, alignments), views_of(gmm)
+    tables = state_tables(np.bincount(pdf_of, frames), tied_pdfs(hmm, lang, data, view.motion))
     stride = max(_MEMBERS, math.ceil(frames.sum() * len(sources) / _MOST_FRAMES))
-    save_stream(folder, views_of(gmm), PERCEPTRON)
+    save_stream(folder, [view], PERCEPTRON)
     member = partial(
         _member,
         folder,
-        Pass(sources, alignments),
+        data,
         tables["state_of_pdf"][pdf_of],
         quiet,
         math.ceil(units / _MEMBERS),

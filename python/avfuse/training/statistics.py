@@ -38,7 +38,7 @@ def aligned(
     """Every copy of each utterance that the views can train on, with its alignment."""
     known = read_alignments(alignments, shard)
     for source in _distinct(sources, views):
-        for each in source.read(shard):
+        for each in source.read(shard, crops=any(view.motion for view in views)):
             if each.key in known and all(view.usable(each) for view in views):
                 yield each, known[each.key]
 

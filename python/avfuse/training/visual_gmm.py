@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from avfuse.io.tables import ark_bytes
+import numpy as np
+
+from avfuse.arrays import Array
+from avfuse.io.tables import ark_bytes, write_ark
 from avfuse.kaldi import programs
-from avfuse.models.mdl import read_gmm, read_transitions, state_classes, transition_bytes, write_model
+from avfuse.kaldi.alignments import alignment_path, read_alignments
+from avfuse.models.mdl import read_gmm, read_gmms, read_transitions, state_classes, transition_bytes, write_model
 from avfuse.models.streams import save_stream, views_of
 from avfuse.models.views import View
 from avfuse.training.statistics import Pass
@@ -15,12 +19,10 @@ _BACKGROUND_FRAMES = 20_000  # to initialise on; the background is then re-estim
 
 @dataclass(frozen=True)
 class Fusing:
-    dimension: int = 60  # after LDA
     mixtures: int = 16
     relevance: float = 10.0  # MAP's tau, in frames
     update: str = "mw"  # which of means, variances and weights are adapted
     iterations: int = 2
-    shrinkage: float = 0.0
     mllt: int = 0  # updates of the MLLT rotation
 
 
@@ -30,9 +32,27 @@ def map_adapted(prior: Path, statistics: bytes, relevance: float, update: str) -
     return programs.run("gmm-est-map", f"--update-flags={update}", *taus, prior, "-", "-", feed=[statistics])
 
 
-def projected(folder: Path, hmm: Path, lang: Path, data: Pass, view: View, fusing: Fusing) -> View:
+def projected(folder: Path, hmm: Path, lang: Path, data: Pass, view: View, dimension: int, shrinkage: float) -> View:
     """The view, projected by LDA on the aligned states. Jobs log into `folder`."""
-    return data.with_lda(folder, view, *state_classes(hmm, lang), fusing.dimension, fusing.shrinkage)
+    return data.with_lda(folder, view, *state_classes(hmm, lang), dimension, shrinkage)
+
+
+def tied_data(folder: Path, hmm: Path, data: Pass, tied: Array) -> Pass:
+    """The data with each pdf's frames given to the pdf that `tied` names. The new alignments go into `folder`."""
+    pdf_of = read_transitions(hmm / "final.mdl").pdf
+    transition_of = np.zeros(len(tied), np.int32)
+    transition_of[pdf_of[1:]] = np.arange(1, len(pdf_of))
+    renamed = transition_of[tied[pdf_of]]
+    for shard in data.sources[0].shards:
+        alignments = read_alignments(data.alignments, shard)
+        write_ark(alignment_path(folder, shard), ((key, renamed[each]) for key, each in alignments.items()))
+    return Pass(data.sources, folder)
+
+
+def share_gmms(model: Path, tied: Array) -> None:
+    """Give each pdf the GMM of the pdf that `tied` names."""
+    gmms = read_gmms(model)
+    write_model(model, transition_bytes(model), [gmms[pdf] for pdf in tied])
 
 
 def _background(folder: Path, data: Pass, hmm: Path, mixtures: int) -> None:

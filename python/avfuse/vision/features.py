@@ -19,6 +19,7 @@ class Lips:
     confidence: Array  # (frames,) 0 where no live mouth was seen
     features: Array  # (frames, dimension)
     crops: Array | None = None  # (frames, height, width) bytes
+    motion: Array | None = None  # what `motion_of` made of the crops, where it is stored in their place
 
 
 def zigzag(count: int) -> list[tuple[int, int]]:

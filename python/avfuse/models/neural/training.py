@@ -15,7 +15,7 @@ from avfuse.models.views import AUDIO
 from avfuse.vision.degrade import jitter
 
 _BATCH = 8
-_STEPS = 44  # network frames per training excerpt
+_LEAST_STEPS, _MOST_STEPS = 24, 100  # network frames per training excerpt
 _RATE, _DECAY, _SMOOTHING = 3e-3, 0.1, 0.05
 _MIXING = 0.15  # of the beta distribution that blends two excerpts and their targets (mixup, Zhang et al. 2018)
 
@@ -29,9 +29,22 @@ class Example:
     speech: tuple[int, int]  # the HMM frames from the first word to the last
 
 
-def _excerpt(example: Example, spanned: int, modality: str, random: np.random.Generator) -> tuple[Array, Array]:
+@dataclass(frozen=True)
+class Excerpts:
+    modality: str
+    steps: int  # network frames in each
+    mirrored: bool  # whether half of them are: that makes new faces, but spoils the only one
+
+
+def excerpt_steps(examples: Sequence[Example], spanned: int) -> int:
+    """As long as the usual utterance's speech, so that an epoch covers the speech about once."""
+    usual = np.median([last - first for first, last in (each.speech for each in examples)])
+    return int(np.clip(usual / spanned, _LEAST_STEPS, _MOST_STEPS))
+
+
+def _excerpt(example: Example, spanned: int, excerpts: Excerpts, random: np.random.Generator) -> tuple[Array, Array]:
     """A stretch around the speech, at a random speed, with a few frames blanked."""
-    length, speed = _STEPS * spanned, math.exp(random.uniform(-0.18, 0.18))
+    length, speed = excerpts.steps * spanned, math.exp(random.uniform(-0.18, 0.18))
     first, last = example.speech
     slack = max(last - first - length * speed, 0) / 2 + length / 6
     middle = (
@@ -41,12 +54,14 @@ def _excerpt(example: Example, spanned: int, modality: str, random: np.random.Ge
     )
     places = middle + speed * (np.arange(length) - length / 2)
     times = np.interp(places, np.arange(len(example.times)), example.times)
-    frames = network_frames(example.rows.astype(np.float32), example.stamps, times, spanned, modality)
+    frames = network_frames(example.rows.astype(np.float32), example.stamps, times, spanned, excerpts.modality)
     if frames.ndim == 3:
+        if excerpts.mirrored and random.random() < 0.5:
+            frames = frames[:, :, ::-1]
         frames = jitter(frames, random, 1.35) * np.float32(math.exp(random.normal(0, 0.15)))
     for _ in range(2):
-        start = random.integers(_STEPS)
-        frames[start : start + random.integers(2 if modality == AUDIO else 3)] = 0
+        start = random.integers(excerpts.steps)
+        frames[start : start + random.integers(2 if excerpts.modality == AUDIO else 3)] = 0
     return frames, example.states[np.rint(places).astype(int).clip(0, len(example.states) - 1)]
 
 
@@ -55,7 +70,7 @@ def fit(
     epochs: Callable[[int], Iterator[Sequence[Example]]],
     count: int,
     total: int,
-    modality: str,
+    excerpts: Excerpts,
     random: np.random.Generator,
 ) -> None:
     """Train for `count` epochs. `epochs(n)` gives epoch n's `total` examples, in groups that fit in memory."""
@@ -70,9 +85,9 @@ def fit(
                 optimiser.param_groups[0]["lr"] = _RATE * min(
                     progress / 0.05, 0.51 + 0.5 * math.cos(math.pi * progress)
                 )
-                excerpts = [_excerpt(examples[n], network.spanned, modality, random) for n in chosen]
+                batch = [_excerpt(examples[n], network.spanned, excerpts, random) for n in chosen]
                 frames, states = (
-                    torch.from_numpy(np.array(column)).to(device()) for column in zip(*excerpts, strict=True)
+                    torch.from_numpy(np.array(column)).to(device()) for column in zip(*batch, strict=True)
                 )
                 share = float(random.beta(_MIXING, _MIXING))
                 logs = network(torch.lerp(frames.roll(1, 0), frames, share)).flatten(0, 1).log_softmax(-1)
