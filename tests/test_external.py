@@ -263,7 +263,7 @@ def test_htk_mixtures_and_shared_states(tmp_path):
     [
         ("<DIAGC>", "<FULLC>", "full covariances"),
         ("<STREAMINFO> 1 2", "<STREAMINFO> 2 1 1", "several streams"),
-        ('"a"', '"b-a+c"', "triphones"),
+        ('"a"', '"b-a+c"', "tiedlist"),
         ("MFCC_0", "PLP_0", "PLP_0"),
         ("<NULLD>", ":\0\1", "binary"),
     ],

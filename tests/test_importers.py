@@ -175,6 +175,14 @@ def test_mfa_archives_score_as_kaldis_programs_do(real, tmp_path, heard, name, s
     np.testing.assert_allclose(ours, by_kaldi(tmp_path, f"{MFCC} | {CMVN} | {script} ark:- ark:-"), rtol=1e-3)
 
 
+def test_an_mfa_folder_brings_the_dictionary_of_its_default_dialect(tmp_path):
+    meta = {"version": "3.4.0", "dictionaries": {"default": "english_us"}}
+    gmm_folder(tmp_path / "mfa/acoustic", 39, {"meta.json": json.dumps(meta)})
+    entries = "ah\t0.99\t0.1\t1.0\t1.0\ta a\n<unk>\tspn\nyou\tj u\n"
+    make_files(tmp_path / "mfa/dictionary", {"english_uk_mfa.dict": "ah\ta\n", "english_us_mfa.dict": entries})
+    assert (imported(tmp_path / "mfa", tmp_path) / "lexicon.txt").read_text() == "ah a a\n"
+
+
 def test_allophones_are_added_where_the_model_has_them():
     phones = ["t", "tʰ", "s", "ʉː", "b", "bʲ", "ɪ", "n", "k", "kʰ", "c", "cʰ", "ej", "l", "ɫ", "ɛ", "ʃ", "ŋ", "p", "ɑ"]
     fitted = fit_to_phones(look_up({"two", "bin", "k", "l", "stop"}, {}), phones, {})

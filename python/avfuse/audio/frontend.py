@@ -77,14 +77,17 @@ def _by_kaldi(program: str, options: dict[str, str], front: FrontEnd, sounds: Se
     return iter(matrices)
 
 
-def _online_cmvn(front: FrontEnd, features: Iterable[Array]) -> list[Array]:
-    """Each recording starts from the global statistics, so none depends on the others."""
+def online_normalised(front: FrontEnd, sounds: Sequence[Sound]) -> list[Sound]:
+    """Kaldi's `apply-cmvn-online`, if the front end has it. Each recording starts from the global statistics."""
+    if not front.global_cmvn:
+        return list(sounds)
     flags = [f"--{name}={value}" for name, value in (front.online_cmvn or {}).items()]
-    feed = ark_bytes((str(number), matrix) for number, matrix in enumerate(features))
+    feed = ark_bytes((str(number), sound.features) for number, sound in enumerate(sounds))
     with programs.scratch() as folder:
         write_matrix(folder / "global", np.array(front.global_cmvn))
         with programs.stream(["apply-cmvn-online", *flags, folder / "global", "ark:-", "ark:-"], feed=feed) as output:
-            return [matrix for _, matrix in read_stream(output, "apply-cmvn-online")]
+            entries = zip(read_stream(output, "apply-cmvn-online"), sounds, strict=True)
+            return [Sound(matrix, sound.levels) for (_, matrix), sound in entries]
 
 
 def analyse(front: FrontEnd, recordings: Sequence[Array]) -> list[Sound]:
@@ -99,13 +102,12 @@ def analyse(front: FrontEnd, recordings: Sequence[Array]) -> list[Sound]:
             "compute-and-process-kaldi-pitch-feats", front.pitch | {"delta-pitch-noise-stddev": "0"}, front, sounds
         )
         features = (np.hstack([a[: len(b)], b[: len(a)]]) for a, b in zip(features, pitches, strict=True))
-    if front.global_cmvn:
-        features = _online_cmvn(front, features)
     centre = round(front.times(1)[0] / front.shift - 0.5)
-    return [
+    analysed = [
         Sound(matrix, level[np.minimum(np.arange(len(matrix)) + centre, len(level) - 1)])
         for matrix, level in zip(features, levels, strict=True)
     ]
+    return online_normalised(front, analysed)
 
 
 def statistics(sound: Sound) -> Array:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
-from avfuse.io.tables import ark_bytes, finite_matrix, read_ark, read_location, read_stream
+from avfuse.io.tables import finite_matrix, read_ark, read_location
 from avfuse.io.text import read_table
-from avfuse.kaldi import programs
 from avfuse.models.hybrid import scaled_likelihoods
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.mdl import read_gmms
+from avfuse.models.nnet3 import Network
 from avfuse.models.perceptron import Perceptron
 from avfuse.models.streams import (
     ARCHIVE,
@@ -20,7 +20,6 @@ from avfuse.models.streams import (
     PERCEPTRON,
     Scorer,
     details_of,
-    front_end_of,
     is_speaker_adapted,
     views_of,
 )
@@ -56,18 +55,11 @@ def _gmm(folder: Path, pdfs: Array) -> Scorer:
 
 
 def _nnet3(folder: Path, pdfs: Array) -> Scorer:
-    views, details = views_of(folder), details_of(folder)
-    subsampling = f"--frame-subsampling-factor={front_end_of(folder).subsampling}"
-    priors = f"--use-priors={str(details['priors']).lower()}"
-    model = folder / ("final.mdl" if details["priors"] else "final.raw")
+    network, scale = Network(folder), details_of(folder)["scale"]
 
     def score(observations: Sequence[Observation]) -> Iterator[Array]:
-        feed = ark_bytes((each.key, features(views, each)) for each in observations)
-        with programs.stream(
-            ["nnet3-compute", "--use-gpu=no", subsampling, priors, model, "ark:-", "ark:-"], feed=feed
-        ) as out:
-            for each, (_, likes) in zip(observations, read_stream(out, "nnet3-compute"), strict=True):
-                yield fit_length(likes[:, pdfs] * details["scale"], len(each.times), each.key)
+        for each, likes in zip(observations, network(observations), strict=True):
+            yield fit_length(likes[:, pdfs] * scale, len(each.times), each.key)
 
     return score
 

@@ -23,6 +23,7 @@ FILES = (
     *_VIEW_FILES,
     *("final.mdl", "final.alimdl", "final.raw", "final.net", "final.occs", "likes.*.scp", "tree", "topo", "phones.txt"),
     *("cmvn_opts", "frame_subsampling_factor", "frontend.json", "plp.conf", "mfcc.conf", "fbank.conf", "pitch.conf"),
+    "ivector.*",
 )
 
 

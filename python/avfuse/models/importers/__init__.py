@@ -13,13 +13,15 @@ from avfuse.io.text import read_json, read_table, write_json, write_lines
 from avfuse.jobs.cache import reads, reads_in
 from avfuse.kaldi import programs
 from avfuse.kaldi.datadir import Utterance
+from avfuse.kaldi.options import write_normalisation
 from avfuse.lang.graph import tree_info
 from avfuse.lang.lang import PhoneSet
 from avfuse.models.importers.htk import definition_files, import_htk
 from avfuse.models.importers.kaldi import import_kaldi, inherited_alignment_models
-from avfuse.models.importers.kaldi_features import nearby_folders
-from avfuse.models.importers.mfa import import_mfa, unpack
+from avfuse.models.importers.layout import extractor_folders, model_folder, nearby_folders
+from avfuse.models.importers.mfa import dictionaries_of, import_mfa, unpack
 from avfuse.models.importers.model import Imported
+from avfuse.models.importers.nnet3 import DECODE_LOGS
 from avfuse.models.mdl import read_transitions
 from avfuse.models.streams import ARCHIVE, details_of, front_end_of, save_front_end, save_stream
 
@@ -37,15 +39,27 @@ _KALDI_FILES = (
     "likes*",
     "*cmvn*",
     "frame_subsampling_factor",
+    "*.fst",
+    "words.txt",
+    "word_boundary.int",
+    DECODE_LOGS,
 )
+
+
+def _home(source: Path) -> Path:
+    """The folder of the model itself, which in a release lies some way down."""
+    if not source.is_dir():
+        return source.parent
+    return source if definition_files(source) else model_folder(source)
 
 
 def _recognise(folder: Path, source: Path) -> Imported:
     if source.is_file() and (source.suffix == ".zip" or zipfile.is_zipfile(source)):
         with programs.scratch() as unpacked:
-            return _recognise(folder, unpack(source, unpacked))
-    if (source / "acoustic" / "final.mdl").exists():  # MFA 3.4 keeps a dictionary beside the model
-        source = source / "acoustic"
+            unpack(source, unpacked)
+            return _recognise(folder, unpacked)
+    if source.is_dir():
+        source = _home(source)
     if (source / "meta.json").exists() or (source / "meta.yaml").exists():
         return import_mfa(folder, source)
     if source.suffix == ".mdl" or (source / "final.mdl").exists():
@@ -53,17 +67,19 @@ def _recognise(folder: Path, source: Path) -> Imported:
     if files := definition_files(source):
         return import_htk(folder, files)
     raise AvfuseError(
-        "expected a Kaldi folder with final.mdl, a Montreal Forced Aligner archive or HTK model definitions"
+        "expected a Kaldi or Vosk folder with final.mdl, a Montreal Forced Aligner archive or HTK model definitions"
     )
 
 
 def note_inputs(source: Path) -> None:
     """Tell the cache which files an import may read. Notes and decodes beside a Kaldi model are not among them."""
-    home = source if source.is_dir() else source.parent
-    reads(source, *inherited_alignment_models(home))
+    home = _home(source)
+    reads(source, *inherited_alignment_models(home), *dictionaries_of(home))
     if source.suffix != ".zip":
-        for folder in (*nearby_folders(home), home / "acoustic"):
+        for folder in nearby_folders(home):
             reads_in(folder, *_KALDI_FILES)
+        for folder in extractor_folders(home):
+            reads_in(folder, *_KALDI_FILES, "../ivectors*/conf/*", "../ivectors*/ivectors_spk.*")
         if not any(home.glob("*.mdl")):
             reads_in(home, "*")
     for table in home.glob("likes*.scp"):
@@ -88,6 +104,7 @@ def import_model(folder: Path, source: Path) -> None:
         raise AvfuseError(f"{source}: {error}") from None
     save_stream(folder, [imported.view], imported.kind, **imported.details)
     save_front_end(folder, imported.front)
+    write_normalisation(folder, imported.front.normalise)
     if imported.front.subsampling > 1:
         write_lines(folder / "frame_subsampling_factor", [str(imported.front.subsampling)])
     write_json(folder / "phones.json", asdict(imported.phones))

@@ -10,9 +10,10 @@ from avfuse.errors import AvfuseError
 from avfuse.io.tables import index_table
 from avfuse.io.text import read_text, write_table
 from avfuse.kaldi import programs
-from avfuse.lang.lang import read_symbols
-from avfuse.models.importers.kaldi_features import find_pipeline, nearest
-from avfuse.models.importers.model import Imported, copy_file, phone_set
+from avfuse.models.importers.kaldi_features import find_pipeline
+from avfuse.models.importers.kaldi_lang import import_lang
+from avfuse.models.importers.model import Imported
+from avfuse.models.importers.nnet3 import decoder_options, import_network
 from avfuse.models.mdl import read_gmms, read_transitions, transition_bytes
 from avfuse.models.streams import ARCHIVE, NNET3
 from avfuse.models.views import View
@@ -69,24 +70,7 @@ def _first_pass_model(model: Path) -> Path | None:
 
 def _subsampling(source: Path) -> int:
     path = source / "frame_subsampling_factor"
-    return int(read_text(path)) if path.exists() else 0
-
-
-def _nnet3(folder: Path, model: Path, chain: bool) -> tuple[FrontEnd, View, bool]:
-    """The network's input, and whether its outputs are to be divided by priors."""
-    info = dict(re.findall(r"^([\w-]+): (-?\d+)$", programs.run("nnet3-am-info", model).decode(), re.MULTILINE))
-    if int(info.get("ivector-dim", -1)) > 0:
-        raise AvfuseError(
-            "nnet3 models with an i-vector input are not supported directly; "
-            "run nnet3-compute yourself and give its output as likes.ark beside the model"
-        )
-    front, view = find_pipeline(model.parent, int(info["input-dim"]), neural=True)
-    priors = int(info.get("prior-dimension", 0)) > 0 and not chain
-    whole = programs.run("nnet3-am-copy", f"--raw={str(not priors).lower()}", model, "-")
-    (folder / "final.mdl").write_bytes(whole if priors else transition_bytes(model))
-    if not priors:
-        (folder / "final.raw").write_bytes(whole)
-    return front, view, priors
+    return int(read_text(path) if path.exists() else decoder_options(source).get("frame-subsampling-factor", 0))
 
 
 def archives_in(source: Path) -> dict[str, Path]:
@@ -96,13 +80,7 @@ def archives_in(source: Path) -> dict[str, Path]:
 
 
 def import_kaldi(folder: Path, model: Path) -> Imported:
-    source = model.parent
-    symbols = nearest(source, "phones.txt")
-    if not symbols:
-        raise AvfuseError(f"{source} has no phones.txt; copy it from the lang folder that the model was trained with")
-    optional = nearest(source, "phones/optional_silence.txt")
-    phones = phone_set(read_symbols(symbols[0]), read_text(optional[0]).strip() if optional else None)
-    copy_file(source / "tree", folder / "tree")
+    source, phones = model.parent, import_lang(folder, model)
     data, archives = model.read_bytes(), archives_in(source)
     if not archives and b"<Nnet3>" not in data:
         if b"<Nnet>" in data or any(source.glob("*.fmpe")):
@@ -117,8 +95,8 @@ def import_kaldi(folder: Path, model: Path) -> Imported:
     subsampling = _subsampling(source) or (3 if chain else 1)
     details: dict[str, object] = {"scale": _CHAIN_SCALE if chain else 1.0, "loop_scale": 1.0 if chain else 0.1}
     if not archives:
-        front, view, priors = _nnet3(folder, model, chain)
-        return Imported(phones, replace(front, subsampling=subsampling), view, NNET3, details | {"priors": priors})
+        front, view, scoring = import_network(folder, model, chain)
+        return Imported(phones, replace(front, subsampling=subsampling), view, NNET3, details | scoring)
     (folder / "final.mdl").write_bytes(transition_bytes(model))
     for condition, table in archives.items():
         write_table(folder / f"likes.{condition}.scp", index_table(table))

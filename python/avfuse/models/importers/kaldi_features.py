@@ -8,6 +8,7 @@ from avfuse.audio.frontend import FrontEnd
 from avfuse.errors import AvfuseError, some
 from avfuse.io.objects import read_matrix
 from avfuse.kaldi.options import is_true, read_options
+from avfuse.models.importers.layout import is_vosk, nearest
 from avfuse.models.importers.model import check_dimension, fits, static_dimension
 from avfuse.models.mdl import read_gmms
 from avfuse.models.streams import front_end_of, kaldi_view
@@ -15,20 +16,6 @@ from avfuse.models.views import View
 
 _KINDS = ("mfcc", "plp", "fbank")
 _RESAMPLING = ("allow-downsample", "allow-upsample", "sample-frequency")
-
-
-def nearby_folders(source: Path) -> list[Path]:
-    """Beside the model, and where a recipe that has the model under `exp/` keeps its configuration."""
-    above = [parent.parent / "conf" for parent in source.absolute().parents if parent.name == "exp"][:1]
-    return [source, source / "conf", source / "graph", source / "lang", *above]
-
-
-def nearest(source: Path, *patterns: str) -> list[Path]:
-    """The matching files of the first nearby folder that has any."""
-    for folder in nearby_folders(source):
-        if found := sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file()):
-            return found
-    return []
 
 
 def kaldi_front_end(kind: str, options: dict[str, str], normalise: str) -> FrontEnd:
@@ -51,9 +38,21 @@ def _cmvn_options(source: Path) -> dict[str, str]:
     return options
 
 
+def _has_cmvn_opts(source: Path) -> bool:
+    """Vosk does not read that file."""
+    return (source / "cmvn_opts").exists() and not is_vosk(source)
+
+
+def _has_online_cmvn(source: Path) -> bool:
+    """Vosk applies it wherever it finds the statistics."""
+    if is_vosk(source):
+        return (source / "global_cmvn.stats").exists()
+    return (source / "online_cmvn").exists() or "global-cmvn-stats" in read_options(source / "conf/online.conf")
+
+
 def _normalisation(source: Path, neural: bool) -> str:
     """Without `cmvn_opts`, Kaldi's `steps/decode.sh` subtracts the mean and `steps/nnet3/decode.sh` does not."""
-    if neural and (not (source / "cmvn_opts").exists() or (source / "online_cmvn").exists()):
+    if neural and (not _has_cmvn_opts(source) or _has_online_cmvn(source)):
         return "none"
     options = _cmvn_options(source)
     if is_true(options, "norm-vars"):
@@ -65,7 +64,10 @@ def _with_online_cmvn(source: Path, front: FrontEnd) -> FrontEnd:
     if not (source / "global_cmvn.stats").is_file():
         raise AvfuseError("the model has online_cmvn, so it needs its global_cmvn.stats beside it")
     totals = read_matrix(source / "global_cmvn.stats").tolist()
-    return replace(front, online_cmvn=_cmvn_options(source), global_cmvn=totals)
+    options = _cmvn_options(source) if _has_cmvn_opts(source) else {}
+    if "cmvn-config" in read_options(source / "conf/online.conf"):
+        options = read_options(source / "conf/online_cmvn.conf")
+    return replace(front, online_cmvn=options, global_cmvn=totals)
 
 
 def _front_ends(source: Path, neural: bool) -> Iterator[tuple[str, FrontEnd]]:
@@ -87,7 +89,8 @@ def find_pipeline(source: Path, dimension: int, neural: bool) -> tuple[FrontEnd,
     fronts = dict(_front_ends(source, neural))
     if not fronts:
         raise AvfuseError(
-            f"{source} does not say how its features are made; copy its mfcc.conf, plp.conf or fbank.conf there"
+            f"{source} does not say how its features are made; copy its mfcc.conf, plp.conf or fbank.conf there. "
+            "For a network, that is usually conf/mfcc_hires.conf of the recipe that trained it"
         )
     views = [kaldi_view(source)]
     if neural:  # a network takes the features as they are, unless its folder says otherwise
@@ -106,7 +109,7 @@ def find_pipeline(source: Path, dimension: int, neural: bool) -> tuple[FrontEnd,
     if not fitting:
         check_dimension(next(iter(fronts.values())), views[-1], dimension)
     ((front, view),) = fitting.values()
-    if neural and (source / "online_cmvn").exists():
+    if neural and _has_online_cmvn(source):
         front = _with_online_cmvn(source, front)
         check_dimension(front, view, dimension)
     return front, view

@@ -13,9 +13,18 @@ from avfuse.errors import AvfuseError
 from avfuse.io.objects import read_matrix
 from avfuse.io.text import read_json, read_text
 from avfuse.lang.lang import POSITIONS, read_symbols
+from avfuse.lang.lexicon import Lexicon, read_user_lexicon
 from avfuse.models.importers.kaldi import copy_gmm, gmm_dimension
 from avfuse.models.importers.kaldi_features import kaldi_front_end
-from avfuse.models.importers.model import Imported, check_dimension, copy_file, fits, phone_set, static_dimension
+from avfuse.models.importers.model import (
+    Imported,
+    check_dimension,
+    copy_file,
+    fits,
+    phone_set,
+    save_lexicon,
+    static_dimension,
+)
 from avfuse.models.mdl import read_transitions
 from avfuse.models.views import View
 
@@ -31,8 +40,7 @@ _MFCC_OPTIONS = {
 _PITCH_OPTIONS = ("min_f0", "max_f0", "delta_pitch", "penalty_factor", "frame_shift", "frame_length", "snip_edges")
 
 
-def unpack(archive: Path, folder: Path) -> Path:
-    """The folder, under `folder`, that holds the archive's model."""
+def unpack(archive: Path, folder: Path) -> None:
     try:
         with zipfile.ZipFile(archive) as file:
             for name in file.namelist():
@@ -40,11 +48,10 @@ def unpack(archive: Path, folder: Path) -> Path:
                 if path.is_absolute() or ".." in path.parts:
                     raise AvfuseError(f"the archive's entry {name} would leave its folder")
             if sum(entry.file_size for entry in file.infolist()) > MAX_UNPACKED:
-                raise AvfuseError(f"the archive unpacks to more than the limit of {MAX_UNPACKED >> 30} GB")
+                raise AvfuseError(f"the archive unpacks to more than the limit of {MAX_UNPACKED >> 30} GB; unpack it")
             file.extractall(folder)
     except (zipfile.BadZipFile, EOFError) as error:
         raise AvfuseError(f"the archive is truncated or damaged ({error})") from None
-    return next((path.parent for path in sorted(folder.rglob("final.mdl"))), folder)
 
 
 def _meta(source: Path) -> dict[str, Any]:
@@ -86,6 +93,19 @@ def _with_pitch(front: FrontEnd, features: dict[str, str], is_early: bool, delta
     return replace(front, pitch=pitch, unnormalised=0 if is_early else sum(added.values()))
 
 
+def dictionaries_of(source: Path) -> list[Path]:
+    """MFA 3.4 keeps them beside the model, one for each dialect."""
+    return sorted(source.absolute().parent.glob("dictionary/*.dict")) if source.absolute().name == "acoustic" else []
+
+
+def _dictionary(source: Path, meta: dict[str, Any]) -> Lexicon:
+    """That of the default dialect."""
+    stated, files = meta.get("dictionaries"), dictionaries_of(source)
+    default = str(stated.get("default", "")) if isinstance(stated, dict) else ""
+    files = [path for path in files if path.stem.startswith(default)] or files
+    return read_user_lexicon(min(files, key=lambda path: path.stem != default)) if files else {}
+
+
 def import_mfa(folder: Path, source: Path) -> Imported:
     meta = _meta(source)
     stated = meta.get("features")
@@ -107,6 +127,6 @@ def import_mfa(folder: Path, source: Path) -> Imported:
     check_dimension(front, view, dimension)
     copy_file(source / "tree", folder / "tree")
     copy_gmm(folder, source / "final.mdl", source / "final.alimdl")
-    return Imported(
-        phone_set(_symbols(source, meta), meta.get("optional_silence_phone"), meta.get("oov_phone")), front, view
-    )
+    phones = phone_set(_symbols(source, meta), meta.get("optional_silence_phone"), meta.get("oov_phone"))
+    save_lexicon(folder, _dictionary(source, meta), phones)
+    return Imported(phones, front, view)

@@ -35,6 +35,7 @@ class ModelSet:
     kind: str = ""  # such as MFCC_D_A_0
     gmms: list[Gmm] = field(default_factory=list)
     hmms: dict[str, Hmm] = field(default_factory=dict)
+    shared: dict[str, int] = field(default_factory=dict)  # the GMM of each state macro
 
 
 class _Parser:
@@ -148,6 +149,7 @@ class _Parser:
             else:
                 name = self._name()
                 self._macros[macro, name] = self._body(macro)
+        self.models.shared = {name: state for (macro, name), state in self._macros.items() if macro == "~s"}
         return self.models
 
 

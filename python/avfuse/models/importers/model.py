@@ -9,6 +9,8 @@ import numpy as np
 from avfuse.audio.frontend import FrontEnd, Sound, analyse
 from avfuse.errors import AvfuseError
 from avfuse.lang.lang import PhoneSet, bare
+from avfuse.lang.lexicon import Lexicon, write_lexicon
+from avfuse.lang.model_lexicon import OWN_LEXICON
 from avfuse.models.streams import GMM
 from avfuse.models.views import Observation, View
 
@@ -41,6 +43,14 @@ def phone_set(symbols: dict[str, int], silence: str | None = None, garbage: str 
         )
     assert silence
     return PhoneSet(ids, {silence: 0.5}, names.get((garbage or "spn").lower(), silence))
+
+
+def save_lexicon(folder: Path, lexicon: Lexicon, phones: PhoneSet) -> None:
+    """The model's own dictionary, without what is not speech in the model's phones. Nothing, if that leaves none."""
+    speech = set(map(bare, phones.ids)) - {phones.garbage, *phones.silences}
+    said = {word: list(filter(speech.issuperset, variants)) for word, variants in lexicon.items()}
+    if any(said.values()):
+        write_lexicon(folder / OWN_LEXICON, said)
 
 
 def static_dimension(front: FrontEnd) -> int:
