@@ -12,8 +12,6 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import NoReturn
 
 Command = Callable[[Sequence[str]], int]
 _PATIENCE = 0.25  # seconds between looks at whether the other end is still there
@@ -32,13 +30,13 @@ def _stop_if_abandoned(client: socket.socket) -> None:
     signal.setitimer(signal.ITIMER_REAL, _PATIENCE, _PATIENCE)
 
 
-def _answer(command: Command, files: Sequence[int]) -> NoReturn:
+def _answer(command: Command, files: Sequence[int]) -> None:
     """In a fork: take over the client's standard files, folder and environment, and send back the exit status."""
     status, client = 1, socket.socket(fileno=files[3])
+    for number, file in enumerate(files[:3]):
+        os.dup2(file, number)
+        os.close(file)
     try:
-        for number, file in enumerate(files[:3]):
-            os.dup2(file, number)
-            os.close(file)
         words, folder, environment = marshal.load(client.makefile("rb"))
         os.chdir(folder)
         os.environ.clear()
@@ -49,12 +47,8 @@ def _answer(command: Command, files: Sequence[int]) -> NoReturn:
         status = stop.code if isinstance(stop.code, int) else 1
     except Exception:
         traceback.print_exc()
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        with suppress(OSError):
-            sys.stdout.flush()
-            client.send(bytes([status]))
-        os._exit(status)
+    sys.stdout.flush()
+    client.send(bytes([status]))
 
 
 def serve(requests: socket.socket, shell: "subprocess.Popen[bytes]", command: Command) -> None:
@@ -70,8 +64,11 @@ def serve(requests: socket.socket, shell: "subprocess.Popen[bytes]", command: Co
                 shell.wait()
                 return
             if not (fork := os.fork()):
-                requests.close()
-                _answer(command, files)
+                try:
+                    requests.close()
+                    _answer(command, files)
+                finally:
+                    os._exit(0)  # whatever happens, a fork must not go on to do what its parent does next
             forks.add(fork)
             for file in files:
                 os.close(file)
