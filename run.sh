@@ -74,7 +74,7 @@ if stage 6 "tune stream weights, beam, grammar scale and insertion penalty"; the
       model=$shares
     fi
     steps/tune.sh --streams "$streams" --blind "$is_blind" --transform-dir "$speakers/tune" \
-      "$lang" "$graph" "$feats/tune" "$model" "exp/$system"
+      --rescore "${variant_of:+$variant_of/decode_tune}" "$lang" "$graph" "$feats/tune" "$model" "exp/$system"
   done
 fi
 
@@ -82,8 +82,8 @@ if stage 7 "decode and score"; then
   for system in $(all_systems); do
     parts_of "$system"
     steps/adapt_speakers.sh "$graph" "$feats/test" "$hmm" "$speakers/test"
-    steps/decode_fused.sh --transform-dir "$speakers/test" --skip-scoring true \
-      "$graph" "$feats/test" "exp/$system/decode_test"
+    steps/decode_fused.sh --transform-dir "$speakers/test" --rescore "${variant_of:+$variant_of/decode_test}" \
+      --skip-scoring true "$graph" "$feats/test" "exp/$system/decode_test"
     for set in tune test; do
       steps/score.sh "$feats/$set" "$graph" "exp/$system/decode_$set" "exp/$system/score_$set"
     done

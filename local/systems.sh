@@ -33,11 +33,12 @@ reported_systems() {
 
 # Variants that details.tsv sets beside those.
 compared_systems() {
-  local name
+  local name last=
   for name in $(reported_systems); do
     if [[ $name == *fused ]] && [ "$blind" = true ]; then echo "${name}_per_condition"; fi
-    if [[ $name == *fused ]] && has_classifiers; then echo "${name}_gmm"; fi
+    if [[ $name == *fused ]]; then last=$name; fi
   done
+  if [ -n "$last" ] && has_classifiers; then echo "${last}_gmm"; fi
   if has_external && [ "$(external_audio)" != "$(unadapted_audio)" ]; then echo external_unadapted; fi
 }
 
@@ -66,10 +67,11 @@ best_system() {
 }
 
 # parts_of SYSTEM sets: feats and lang; hmm, whose states it has; model, the folder of its streams; the streams to use;
-# is_blind; graph_lang and graph; and speakers and shares, the folders of what systems have in common.
+# is_blind; variant_of, the system whose lattices it may rescore; graph_lang and graph; and speakers and shares, the
+# folders of what systems have in common.
 parts_of() {
-  local name=${1%_phone_bigram} variant=
-  feats=data/plp lang=data/lang hmm=$(own_audio) model=exp/visual_fused streams=both is_blind=false
+  local name=${1%_phone_bigram} suffix=
+  feats=data/plp lang=data/lang hmm=$(own_audio) model=exp/visual_fused streams=both is_blind=false variant_of=''
   case $name in
     external_* | cross_fused*) feats=$external_feats lang=data/lang_external hmm=$(external_audio) ;;
   esac
@@ -89,9 +91,10 @@ parts_of() {
   esac
   case $name in
     *fused) is_blind=$blind ;;
-    *_gmm) streams=gmm ;;
+    *_per_condition) variant_of=exp/${name%_per_condition} ;;
+    *_gmm) variant_of=exp/${name%_gmm} streams=gmm ;;
   esac
-  if [ "$name" != "$1" ]; then variant=_phones; fi
-  graph_lang=$lang$variant graph=exp/graph/${hmm#exp/}$variant
-  speakers=exp/speakers/${hmm#exp/}$variant shares=exp/shares/${model#exp/}$variant
+  if [ "$name" != "$1" ]; then suffix=_phones; fi
+  graph_lang=$lang$suffix graph=exp/graph/${hmm#exp/}$suffix
+  speakers=exp/speakers/${hmm#exp/}$suffix shares=exp/shares/${model#exp/}$suffix
 }

@@ -6,9 +6,11 @@
 #                          raised where the lips disagree with the sound)
 #   --beam N, --lattice-beam N, --max-active N, --acwt N    as in Kaldi (default: as tuned, else 16, 6, 7000 and 0.1)
 #   --model DIR            the system's folder, if it is not <exp-dir>
+#   --rescore DIR          on a large graph, rescore the lattices of this avfuse decode instead of searching
 #   --skip-scoring true, --scoring-opts OPTIONS
 set -euo pipefail
-transform_dir='' weight='' beam='' lattice_beam='' max_active='' acwt='' model='' skip_scoring=false scoring_opts=''
+transform_dir='' weight='' beam='' lattice_beam='' max_active='' acwt='' model='' rescore=''
+skip_scoring=false scoring_opts=''
 steps=$(dirname "$(readlink -f "$0")")
 # shellcheck source=utils/parse_options.sh
 . "$steps/../utils/parse_options.sh"
@@ -16,7 +18,8 @@ steps=$(dirname "$(readlink -f "$0")")
 graph=$1 data=$2 dir=$3
 
 "$steps/../utils/avfuse.sh" step decode_fused --transform-dir "$transform_dir" --weight="$weight" --beam "$beam" \
-  --lattice-beam "$lattice_beam" --max-active "$max_active" --acwt "$acwt" --model "$model" "$graph" "$data" "$dir"
+  --lattice-beam "$lattice_beam" --max-active "$max_active" --acwt "$acwt" --model "$model" --rescore "$rescore" \
+  "$graph" "$data" "$dir"
 
 if [ "$skip_scoring" != true ] && [ -f "$data/text" ]; then
   scorer=local/score.sh

@@ -7,7 +7,7 @@
 # The other options are those of train_weights.sh, tune_weights.sh and tune_scales.sh.
 set -euo pipefail
 blind=true streams=both transform_dir='' noise_dir='' seed='' weights='' beams='' lattice_beam='' tune_for=''
-grammar_scales='' penalties=''
+grammar_scales='' penalties='' rescore=''
 steps=$(dirname "$(readlink -f "$0")")
 # shellcheck source=utils/parse_options.sh
 . "$steps/../utils/parse_options.sh"
@@ -19,8 +19,9 @@ if [ "$blind" = true ] && [ "$streams" = both ]; then
   model=$dir/gate
 fi
 "$steps/tune_weights.sh" --streams "$streams" --weights "$weights" --beams "$beams" --lattice-beam "$lattice_beam" \
-  --transform-dir "$transform_dir" --tune-for "$tune_for" "$graph" "$data" "$model" "$dir/sweep_tune"
-"$steps/decode_fused.sh" --model "$dir/sweep_tune" --transform-dir "$transform_dir" --skip-scoring true \
-  "$graph" "$data" "$dir/decode_tune"
+  --transform-dir "$transform_dir" --rescore "$rescore" --tune-for "$tune_for" \
+  "$graph" "$data" "$model" "$dir/sweep_tune"
+"$steps/decode_fused.sh" --model "$dir/sweep_tune" --transform-dir "$transform_dir" --rescore "$rescore" \
+  --skip-scoring true "$graph" "$data" "$dir/decode_tune"
 "$steps/tune_scales.sh" --grammar-scales "$grammar_scales" --penalties="$penalties" --tune-for "$tune_for" \
   "$graph" "$data" "$dir/sweep_tune" "$dir/decode_tune" "$dir"

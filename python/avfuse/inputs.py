@@ -18,7 +18,7 @@ from avfuse.jobs.staging import scratch_in
 from avfuse.kaldi.alignments import job_files, read_alignments, unpack_alignments
 from avfuse.kaldi.datadir import TABLES, Utterance, read_data
 from avfuse.kaldi.options import read_normalisation
-from avfuse.lang.graph import GRAPH
+from avfuse.lang.graph import GRAPH, is_large
 from avfuse.lang.lang import Lang, read_symbols
 from avfuse.lang.lexicon import Lexicon, read_lexicon, without_stress
 from avfuse.models import streams
@@ -137,6 +137,13 @@ def decodes(decode_dir: Path, data_dir: Path, own: Sequence[Source]) -> list[tup
     for _, folder in pairs:
         reads_in(folder, "lat.*.gz")
     return pairs
+
+
+def within(own: Sequence[Source], data_dir: Path, decode_dir: Path | None, graph_dir: Path) -> list[Source]:
+    """The sources with their lattices in `decode_dir`, where the graph is too large to search again."""
+    if not decode_dir or not is_large(graph_dir):
+        return list(own)
+    return [replace(source, lattices=folder) for source, folder in decodes(decode_dir, data_dir, own)]
 
 
 def _with_transforms(source: Source, folder: Path, hmm: Path | None) -> Source:

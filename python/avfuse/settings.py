@@ -113,7 +113,7 @@ class Settings:
     weights: tuple[float, ...] = _setting((0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1), "audio weights to tune over", most=1)
     beams: tuple[float, ...] = _setting((16,), "search beam; of several, the tune set chooses", least=1)
     lattice_beam: float | None = _setting(
-        None, "lattice beam (default: 3 once tuned on a small graph, else 6)", least=0.1
+        None, "lattice beam (default: 3, or 4 on a large graph; 6 for an untuned system)", least=0.1
     )
     grammar_scales: tuple[float, ...] = _setting((6, 8, 10, 13, 17, 22), "grammar scales to tune over", least=0.1)
     penalties: tuple[float, ...] = _setting((-1, 0, 1, 2, 4), "word insertion penalties to tune over", least=-100)
@@ -149,6 +149,9 @@ class StepOptions:
     streams: str = _setting("both", "the streams to use; gmm means no networks", "both", "audio", "video", "gmm")
     transform_dir: Path | None = _setting(None, "fMLLR transforms for a SAT model (default: from a first pass)")
     model: Path | None = _setting(None, "the system's folder (default: the decode folder's parent)")
+    rescore: Path | None = _setting(
+        None, "on a large graph, an avfuse decode of the same data to rescore instead of searching"
+    )
     weight: float | None = _setting(None, "a fixed audio weight: 1 is the sound alone, and 0 the lips", most=1)
     beam: float | None = _setting(None, "search beam (default: as tuned, else 16)", least=1)
     max_active: int | None = _setting(None, "most active states (default: 7000)", least=1)

@@ -65,6 +65,7 @@ class Source:
     left_out: tuple[str, ...] = ()  # keys to pass over, for cross-validation
     least_frames: int = 0  # a shorter utterance is slowed down to this, so that it fits a whole-word HMM
     hidden: bool = False  # whether the mouth is out of sight throughout
+    lattices: Path | None = None  # a decode of it, to rescore instead of searching
     normalise: str = "mean"  # what to do with `cmvn.scp`, where the features are from Kaldi's scripts
 
     @cached_property

@@ -10,8 +10,8 @@ import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.data.source import Source
-from avfuse.decoding.search import Search, lattice_archive
-from avfuse.decoding.trials import Attempt, Trials
+from avfuse.decoding.search import Search, lattice_archive, split_lattices
+from avfuse.decoding.trials import Attempt, Lattices, Trials, by_trial
 from avfuse.fusion.evidence import Evidence
 from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import System
@@ -54,13 +54,18 @@ def _trials(system: System, graph: Path, plan: Plan, shard: int) -> Trials:
     return Trials(fuser.routing, fuser.silent, [(partial(witness, source), weights) for source, weights in plan])
 
 
+def _stored(plan: Plan, shard: int) -> Lattices | None:
+    """The lattices that the plan's sources are to be rescored in, if they have any."""
+    folders = [source.lattices for source, _ in plan if source.lattices]
+    return [split_lattices(gzip.decompress((each / f"lat.{shard}.gz").read_bytes())) for each in folders] or None
+
+
 def _decode_shard(
     homes: Sequence[Path], system: System, search: Search, plan: Plan, shard: int
 ) -> dict[Attempt, float]:
     trials = _trials(system, search.graph, plan, shard)
-    found = trials.lattices(search.for_lips_alone() if system.is_visual else search)
-    for trial, home in enumerate(homes):
-        own = {attempt.key: lattice for attempt, lattice in found.items() if attempt.trial == trial}
+    found = trials.lattices(search.bounded() if system.is_visual else search, _stored(plan, shard))
+    for home, own in zip(homes, by_trial(found, len(plan)), strict=True):
         (home / f"lat.{shard}.gz").write_bytes(gzip.compress(lattice_archive(own), 1, mtime=0))
     return trials.shares
 
@@ -82,9 +87,9 @@ def decode(folder: Path, homes: Sequence[Path], system: System, search: Search, 
 def _sweep_shard(system: System, search: Search, plan: Plan, guide: System | None, shard: int) -> dict[Attempt, Array]:
     trials = _trials(system, search.graph, plan, shard)
     if not guide:
-        return trials.best_paths(search.for_lips_alone() if system.is_visual else search)
-    heard = _trials(guide, search.graph, [(source, [1.0]) for source, _ in plan], shard).lattices(search)
-    return trials.rescored(heard, search.acoustic_scale, _KEPT)
+        return trials.best_paths(search.bounded() if system.is_visual else search, _stored(plan, shard))
+    heard = _trials(guide, search.graph, [(source, [1.0]) for source, _ in plan], shard).searched_once(search.bounded())
+    return trials.best_paths(search, heard, _KEPT)
 
 
 def sweep(

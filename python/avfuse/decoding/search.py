@@ -1,7 +1,7 @@
 """Kaldi's decoders on piped log-likelihoods. An utterance that fails is retried with wider beams."""
 
 import threading
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -19,6 +19,7 @@ T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 Scores = Callable[[Collection[K] | None], Iterable[tuple[K, Array]]]  # the log-likelihoods of these keys, or of all
 _WIDENINGS = (1, 2, 5)
+FEW_ACTIVE = 1000
 _BATCH = 28  # matrices in memory while lattices are rescored
 WIDE_LATTICE_BEAM = 6.0  # as in Kaldi's scripts
 
@@ -37,11 +38,9 @@ class Search:
         """Bytes for determinising a lattice, past which Kaldi prunes it harder. Heavy noise otherwise takes minutes."""
         return int(min(50e6, 1e6 * (self.lattice_beam / 3) ** 4))
 
-    def for_lips_alone(self) -> "Search":
-        """Lips rule out little, so a large graph would have nearly all its states active."""
-        if not is_large(self.graph):
-            return self
-        return replace(self, max_active=min(self.max_active, 1000), lattice_beam=min(self.lattice_beam, 3.0))
+    def bounded(self) -> "Search":
+        """For a first pass, and for lips alone: they rule out so little that most of a large graph would be active."""
+        return replace(self, max_active=min(self.max_active, FEW_ACTIVE)) if is_large(self.graph) else self
 
     @property
     def fst(self) -> Path:
@@ -50,7 +49,7 @@ class Search:
 
 def lattice_beam_for(graph: Path) -> float:
     """A small vocabulary has few rivals to keep."""
-    return WIDE_LATTICE_BEAM if is_large(graph) else Search.lattice_beam
+    return 4.0 if is_large(graph) else Search.lattice_beam
 
 
 def _rescoring(graph: Path) -> list[list[object]]:
@@ -58,8 +57,8 @@ def _rescoring(graph: Path) -> list[list[object]]:
     if not (graph / WHOLE_GRAMMAR).exists():
         return []
     return [
-        ["lattice-lmrescore", "--lm-scale=-1", "ark:-", graph / FIRST_PASS_GRAMMAR, "ark:-"],
-        ["lattice-lmrescore-const-arpa", "ark:-", graph / WHOLE_GRAMMAR, "ark:-"],
+        ["lattice-lmrescore", "--lm-scale=-1", "ark:-", graph / FIRST_PASS_GRAMMAR],
+        ["lattice-lmrescore-const-arpa", "ark:-", graph / WHOLE_GRAMMAR],
     ]
 
 
@@ -104,33 +103,39 @@ def _until_done(
     return {key: results[number] for key, number in sent.items() if number in results}
 
 
+def _by_key(commands: Sequence[Sequence[object]], feed: programs.Feed, text: bool = False) -> dict[str, bytes]:
+    """The lattices that a pipeline writes. Its last command lacks only its output."""
+    with programs.scratch() as folder:
+        target = f"ark,scp,{'t' if text else 'b'}:{folder / 'ark'},{folder / 'scp'}"
+        programs.pipeline(
+            *([*each, "ark:-"] for each in commands[:-1]), [*commands[-1], target], feed=feed, tolerate=True
+        )
+        data = (folder / "ark").read_bytes()
+        starts = {key: int(place.rpartition(":")[2]) for key, place in read_table(folder / "scp").items()}
+    ends = [*(start - len(key.encode()) - 1 for key, start in starts.items()), len(data)][1:]
+    return {key: data[start:end] for (key, start), end in zip(starts.items(), ends, strict=False)}
+
+
 def lattices(routing: bytes, search: Search, scores: Scores[K], text: bool = False) -> dict[K, bytes]:
     """Each key's lattice, in Kaldi's binary or text form. A key that could not be decoded is absent.
 
     `routing` is a transition model that fits the columns of the scores; see `Transitions.routing`.
     """
+    options = [
+        f"--lattice-beam={search.lattice_beam}",
+        f"--max-mem={search.lattice_memory}",
+        "--prune-interval=100",
+        "--phone-determinize=false",
+    ]
 
     def attempt(inputs: list[str], feed: programs.Feed) -> dict[str, bytes]:
-        with programs.scratch() as folder:
-            options = [
-                f"--lattice-beam={search.lattice_beam}",
-                f"--max-mem={search.lattice_memory}",
-                "--prune-interval=100",
-                "--phone-determinize=false",
-            ]
-            target = f"ark,scp,{'t' if text else 'b'}:{folder / 'ark'},{folder / 'scp'}"
-            commands: list[list[object]] = [
-                ["latgen-faster-mapped", *options, *inputs, "ark:-"],
-                *_rescoring(search.graph),
-            ]
-            commands[-1][-1] = target
-            programs.pipeline(*commands, feed=feed, tolerate=True)
-            data = (folder / "ark").read_bytes()
-            starts = {key: int(place.rpartition(":")[2]) for key, place in read_table(folder / "scp").items()}
-        ends = [*(start - len(key.encode()) - 1 for key, start in starts.items()), len(data)][1:]
-        return {key: data[start:end] for (key, start), end in zip(starts.items(), ends, strict=False)}
+        return _by_key([["latgen-faster-mapped", *options, *inputs], *_rescoring(search.graph)], feed, text)
 
     return _until_done(routing, search, scores, attempt)
+
+
+def split_lattices(archive: bytes) -> dict[str, bytes]:
+    return _by_key([["lattice-copy", "ark:-"]], [archive])
 
 
 def lattice_archive(found: dict[str, bytes]) -> bytes:
@@ -159,22 +164,24 @@ def best_paths(routing: bytes, search: Search, scores: Scores[K], alignments: bo
     return _until_done(routing, search, scores, attempt)
 
 
-def rescored_paths(
-    routing: bytes, pairs: Iterable[tuple[K, bytes, Array]], acoustic_scale: float, kept: float = 0.0
-) -> dict[K, Array]:
-    """Each key's word ids, in its lattice under new log-likelihoods. The lattice's own keep the weight `kept`."""
-    found: dict[K, Array] = {}
+def rescored_lattices(routing: bytes, pairs: Iterable[tuple[K, bytes, Array]], kept: float = 0.0) -> dict[K, bytes]:
+    """Each key's lattice under new log-likelihoods. Its old acoustic scores keep the weight `kept`."""
+    found: dict[K, bytes] = {}
     waiting = iter(pairs)
     with programs.scratch() as folder:
         (folder / "routing.mdl").write_bytes(routing)
-        tables = [folder / "routing.mdl", f"ark:{folder / 'lattices'}", "ark:-", "ark:-"]
+        inputs = [f"--old-acoustic-scale={kept}", folder / "routing.mdl", f"ark:{folder / 'lattices'}", "ark:-"]
         while batch := {str(number): each for number, each in enumerate(islice(waiting, _BATCH))}:
             (folder / "lattices").write_bytes(lattice_archive({name: each[1] for name, each in batch.items()}))
-            with programs.stream(
-                ["lattice-rescore-mapped", f"--old-acoustic-scale={kept / (1 - kept)}", *tables],
-                ["lattice-best-path", f"--acoustic-scale={acoustic_scale * (1 - kept)}", "ark:-", "ark:-"],
-                feed=ark_bytes((name, each[2]) for name, each in batch.items()),
-                tolerate=True,
-            ) as output:
-                found |= {batch[name][0]: path for name, path in read_stream(output, "lattice-best-path")}
+            feed = ark_bytes((name, (1 - kept) * each[2] if kept else each[2]) for name, each in batch.items())
+            found |= {batch[name][0]: new for name, new in _by_key([["lattice-rescore-mapped", *inputs]], feed).items()}
     return found
+
+
+def paths_in(found: Mapping[K, bytes], acoustic_scale: float) -> dict[K, Array]:
+    """The word ids of each lattice's best path."""
+    keys = list(found)
+    archive = lattice_archive({str(number): found[key] for number, key in enumerate(keys)})
+    command = ["lattice-best-path", f"--acoustic-scale={acoustic_scale}", "ark:-", "ark:-"]
+    with programs.stream(command, feed=[archive], tolerate=True) as output:
+        return {keys[int(number)]: path for number, path in read_stream(output, "lattice-best-path")}

@@ -60,7 +60,7 @@ def first_pass(hmm: Path, search: Search, _: Source, observations: Sequence[Obse
     def scores(keys: Collection[str] | None) -> Iterator[Keyed]:
         return fused_scores(fuser, [each for each in observations if keys is None or each.key in keys], 1.0)
 
-    return best_paths(fuser.routing, search, scores, alignments=True)
+    return best_paths(fuser.routing, search.bounded(), scores, alignments=True)
 
 
 def known_alignments(folder: Path, source: Source, observations: Sequence[Observation]) -> dict[str, Array]:

@@ -1,13 +1,14 @@
 """Searching what any streams make of some utterances, at several weights. The recipe and the table tools share this."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from avfuse.arrays import Array
-from avfuse.decoding.search import Search, best_paths, lattices, rescored_paths
+from avfuse.decoding.search import Search, best_paths, lattices, paths_in, rescored_lattices
 from avfuse.fusion.evidence import Evidence
 from avfuse.lang.graph import is_large
 
+Lattices = Sequence[Mapping[str, bytes]]  # for each trial, by utterance
 Witness = Callable[[Sequence[str] | None], Iterable[tuple[str, Evidence]]]  # the evidence of these keys, or of all
 
 
@@ -38,24 +39,26 @@ class Trials:
                         self.shares[attempt] = float(totals[0] / max(totals.sum(), 1e-9))
                         yield attempt, evidence.fused(attempt.weight, self._silent)
 
-    def lattices(self, search: Search) -> dict[Attempt, bytes]:
-        return lattices(self._routing, search, self.scores)
+    def lattices(self, search: Search, within: Lattices | None = None, kept: float = 0.0) -> dict[Attempt, bytes]:
+        """From a search or, `within` another system's lattices, by rescoring. Their scores keep the weight `kept`."""
+        if within is None:
+            return lattices(self._routing, search, self.scores)
+        pairs = ((each, within[each.trial].get(each.key, b""), likes) for each, likes in self.scores())
+        return rescored_lattices(self._routing, (pair for pair in pairs if pair[1]), kept)
 
-    def at_one_weight(self) -> "Trials":
-        """At the middle of each trial's weights, which leans to the first side where they are even."""
+    def searched_once(self, search: Search) -> Lattices:
+        """The lattices at the middle of each trial's weights."""
         middles = [(witness, [sorted(weights)[len(weights) // 2]]) for witness, weights in self._trials]
-        return Trials(self._routing, self._silent, middles)
+        return by_trial(Trials(self._routing, self._silent, middles).lattices(search), len(middles))
 
-    def best_paths(self, search: Search) -> dict[Attempt, Array]:
+    def best_paths(self, search: Search, within: Lattices | None = None, kept: float = 0.0) -> dict[Attempt, Array]:
         """Each attempt's word ids. A large graph is searched once for each utterance, and its lattice rescored."""
-        if is_large(search.graph) and any(len(weights) > 1 for _, weights in self._trials):
-            return self.rescored(self.at_one_weight().lattices(search), search.acoustic_scale)
-        return best_paths(self._routing, search, self.scores)
+        if within is None and is_large(search.graph) and any(len(weights) > 1 for _, weights in self._trials):
+            within = self.searched_once(search)
+        if within is None:
+            return best_paths(self._routing, search, self.scores)
+        return paths_in(self.lattices(search, within, kept), search.acoustic_scale)
 
-    def rescored(self, found: dict[Attempt, bytes], acoustic_scale: float, kept: float = 0.0) -> dict[Attempt, Array]:
-        """Each attempt's word ids within its utterance's lattice, whose own scores keep the weight `kept`."""
-        own = {(each.trial, each.key): lattice for each, lattice in found.items()}
-        pairs = (
-            (each, own[each.trial, each.key], likes) for each, likes in self.scores() if (each.trial, each.key) in own
-        )
-        return rescored_paths(self._routing, pairs, acoustic_scale, kept)
+
+def by_trial(found: Mapping[Attempt, bytes], trials: int) -> list[dict[str, bytes]]:
+    return [{each.key: lattice for each, lattice in found.items() if each.trial == trial} for trial in range(trials)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from avfuse.data.source import Source
 from avfuse.decoding.decode import sweep
-from avfuse.decoding.search import Search
+from avfuse.decoding.search import FEW_ACTIVE, Search, lattice_beam_for
 from avfuse.decoding.tuned import scorable
 from avfuse.fusion.system import Side, System, alone
 from avfuse.lang.graph import is_large
@@ -17,6 +17,7 @@ from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.scores import Row, mean_errors
 
 K = TypeVar("K", bound=Hashable)
+_PAYS = 0.97  # of the errors before
 _SHARES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0)  # of the streams that a classifier joins
 
 
@@ -51,6 +52,19 @@ class Judge:
         errors = mean_errors(rows, lambda row: row["label"], self.measure)
         return min(candidates, key=errors.__getitem__)
 
+    def enough_active(self, system: System, search: Search, weight: float) -> Search:
+        """On a large graph, the search with its active states doubled for as long as that pays in clean speech."""
+        if not is_large(search.graph) or system.is_visual or self.sources[0].lattices:
+            return search
+        best, least = search, np.inf
+        for active in (FEW_ACTIVE, 2 * FEW_ACTIVE, 4 * FEW_ACTIVE, search.max_active):
+            rows = self.sweep(system, replace(search, max_active=active), [weight], stride=len(self.sources))
+            (errors,) = mean_errors(rows, lambda _: None, self.measure).values()
+            if errors >= _PAYS * least:
+                break
+            best, least = replace(search, max_active=active), errors
+        return best
+
     def shared(self, system: System, side: Side, search: Search) -> Side:
         """One modality's streams with the shares that do best. Each in turn joins those before it."""
         blend = alone(side[0][0]) if side else ()
@@ -58,7 +72,14 @@ class Judge:
             pair = replace(system, audio=blend, video=alone(stream), gate=None)
             if pair.is_visual and system.audio and is_large(search.graph):  # lips alone would find nothing there
                 plan = [(source, _SHARES) for source in scorable(system, self.sources)[::2]]
-                rows = sweep(self.folder, pair, search, plan, self.lexicon, guide=system.audio_only)
+                rows = sweep(
+                    self.folder,
+                    pair,
+                    replace(search, lattice_beam=lattice_beam_for(search.graph)),
+                    plan,
+                    self.lexicon,
+                    guide=system.audio_only,
+                )
             else:
                 rows = self.sweep(pair, search, _SHARES, stride=2)
             share = self.best_weight(rows)

@@ -31,6 +31,7 @@ def decode_fused(
     *,
     model: Path | None,
     transform_dir: Path | None,
+    rescore: Path | None,
     weight: float | None,
     beam: float | None,
     lattice_beam: float | None,
@@ -48,7 +49,7 @@ def decode_fused(
         tuned = replace(tuned, audio_weight=weight, condition_weights={})
     given = {"beam": beam, "lattice_beam": lattice_beam, "max_active": max_active, "acoustic_scale": acwt}
     search = replace(tuned.search, **{name: value for name, value in given.items() if value})  # type: ignore[arg-type]
-    sources = inputs.scorable_sources(data_dir, system, transform_dir)
+    sources = inputs.within(inputs.scorable_sources(data_dir, system, transform_dir), data_dir, rescore, graph_dir)
     homes = [inputs.home_of(out, data_dir, source) for source in sources]
     if is_speaker_adapted(system.hmm) and not transform_dir and not system.is_visual:
         places = [scratch_in(out, "transforms") for _ in sources]

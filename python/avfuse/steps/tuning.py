@@ -47,6 +47,7 @@ def tune_weights(
     weights: tuple[float, ...],
     beams: tuple[float, ...],
     lattice_beam: float | None,
+    rescore: Path | None,
     transform_dir: Path | None,
     tune_for: str,
     pronunciations: Path | None,
@@ -60,9 +61,10 @@ def tune_weights(
     search = replace(
         tuned.search, beam=sorted(beams)[len(beams) // 2], lattice_beam=lattice_beam or lattice_beam_for(graph_dir)
     )
-    tuned = replace(tuned, system=system, search=search)
-    sources = inputs.sources(data_dir, system.hmm, system.sees, transform_dir)
+    tuned = replace(tuned, system=system)
+    sources = inputs.within(inputs.scorable_sources(data_dir, system, transform_dir), data_dir, rescore, graph_dir)
     judge = Judge(out, sources, inputs.phone_lexicon(pronunciations, graph_dir), tune_for)
+    search = judge.enough_active(system, search, tuned.audio_weight)
     if system.audio and system.video and not system.gate:
         rows = judge.sweep(system, search, weights)
         write_json(out / "sweep.json", rows)
