@@ -259,6 +259,9 @@ def test_a_graph_of_triphones_needs_its_tree(release, vosk, tmp_path):
     shutil.copy(release / "final.mdl", vosk / "am")
     with pytest.raises(AvfuseError, match="Put the file `tree` beside"):
         imported(vosk, tmp_path)
+    shutil.copy(release / "tree", vosk / "am")
+    (vosk / "am/delta_opts").write_text("--delta-order=0\n")
+    assert (imported(vosk, tmp_path) / "tree").read_bytes() == (release / "tree").read_bytes()
 
 
 def test_a_models_dictionary_spells_words_in_its_own_phones(tmp_path):

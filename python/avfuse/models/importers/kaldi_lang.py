@@ -5,6 +5,7 @@ from pathlib import Path
 
 from avfuse.errors import AvfuseError
 from avfuse.io.text import read_lines, read_text, words_of
+from avfuse.lang.graph import tree_info
 from avfuse.lang.lang import PhoneSet, bare, read_symbols
 from avfuse.lang.lexicon import Lexicon, respelled, unstressed
 from avfuse.lang.model_lexicon import learn_phone_map
@@ -58,7 +59,7 @@ def _named_phones(graph: Graph, marks: Mapping[int, str]) -> tuple[dict[str, int
     return {spelling[name][0] + marks[phone]: phone for phone, name in names.items()}, respelled(lexicon, spelling)
 
 
-def _symbols_and_lexicon(source: Path, transitions: Transitions) -> tuple[dict[str, int], Lexicon]:
+def _symbols_and_lexicon(source: Path, transitions: Transitions, tree: Path) -> tuple[dict[str, int], Lexicon]:
     """Vosk never reads `phones.txt`, so some of its models have none, and some have another model's."""
     tables, listed = nearest(source, "phones.txt"), nearest(source, "phones/align_lexicon.txt")
     symbols = read_symbols(tables[0]) if tables else {}
@@ -66,7 +67,9 @@ def _symbols_and_lexicon(source: Path, transitions: Transitions) -> tuple[dict[s
     ids, marks = set(transitions.phone[1:].tolist()), position_marks(source)
     if listed and names.keys() == ids:
         return symbols, _listed_lexicon(listed[0])
-    if nearest(source, *GRAPHS) and marks.keys() == ids and has_one_state(transitions):
+    context = tree_info(tree)
+    looks_ahead = context["central-position"] < context["context-width"] - 1  # its words' labels then come early
+    if nearest(source, *GRAPHS) and marks.keys() == ids and has_one_state(transitions) and not looks_ahead:
         graph = Graph(source, transitions)
         return (symbols, _graph_lexicon(graph, marks, names)) if names.keys() == ids else _named_phones(graph, marks)
     if not tables:
@@ -81,7 +84,7 @@ def import_lang(folder: Path, model: Path) -> PhoneSet:
         recover_tree(folder / "tree", source, transitions)
     else:
         copy_file(source / "tree", folder / "tree")
-    symbols, lexicon = _symbols_and_lexicon(source, transitions)
+    symbols, lexicon = _symbols_and_lexicon(source, transitions, folder / "tree")
     optional = nearest(source, "phones/optional_silence.txt")
     phones = phone_set(symbols, read_text(optional[0]).strip() if optional else None)
     save_lexicon(folder, lexicon, phones)
