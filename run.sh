@@ -14,7 +14,7 @@ if [ "$folds" != 0 ] && [ "$fold" = 0 ]; then exec local/run_folds.sh; fi
 if stage 0 "prepare the data, the lexicon and any external model"; then
   "local/${corpus}_data_prep.sh" "$corpus_dir" data/local
   utils/prepare_lang.sh data/local data/lang
-  utils/check_vocabulary.sh data/local exp/unsayable
+  if [ "$grammar" != phones ]; then utils/check_vocabulary.sh data/local exp/unsayable; fi
   if has_external; then local/prepare_external.sh; fi
   for set in train tune test; do
     steps/extract_sound.sh --like "$imported" "data/local/$set" "data/wav/$set" "data/$set"

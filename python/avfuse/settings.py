@@ -115,7 +115,9 @@ class Settings:
     lattice_beam: float | None = _setting(
         None, "lattice beam (default: 3, or 4 on a large graph; 6 for an untuned system)", least=0.1
     )
-    grammar_scales: tuple[float, ...] = _setting((6, 8, 10, 13, 17, 22), "grammar scales to tune over", least=0.1)
+    grammar_scales: tuple[float, ...] = _setting(
+        (6, 8, 10, 13, 17, 22), "grammar scales to tune over; halved for phones", least=0.1
+    )
     penalties: tuple[float, ...] = _setting((-1, 0, 1, 2, 4), "word insertion penalties to tune over", least=-100)
     tune_for: str = _setting("wer", "what tuning optimises", "wer", "phone_acc")
     compare: bool = _setting(

@@ -13,6 +13,7 @@ from avfuse.io.tables import Keyed, ark_bytes, open_output, parse_specifier, rea
 from avfuse.io.text import read_table
 from avfuse.kaldi import programs
 from avfuse.lang.graph import FIRST_PASS_GRAMMAR, GRAPH, WHOLE_GRAMMAR, is_large
+from avfuse.lang.lang import Lang
 from avfuse.threads import threaded_map
 
 T = TypeVar("T")
@@ -47,9 +48,11 @@ class Search:
         return self.graph / GRAPH if self.graph.is_dir() else self.graph
 
 
-def lattice_beam_for(graph: Path) -> float:
-    """A small vocabulary has few rivals to keep."""
-    return 4.0 if is_large(graph) else Search.lattice_beam
+def search_for(graph: Path) -> Search:
+    """Where tuning starts. A large vocabulary has more rivals to keep, and a phone bigram deserves less weight."""
+    if Lang(graph).spells_phones:
+        return Search(graph, max_active=FEW_ACTIVE // 2, acoustic_scale=0.2)
+    return Search(graph, lattice_beam=4.0) if is_large(graph) else Search(graph)
 
 
 def _rescoring(graph: Path) -> list[list[object]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from avfuse.data.source import Source
 from avfuse.decoding.decode import sweep
-from avfuse.decoding.search import FEW_ACTIVE, Search, lattice_beam_for
+from avfuse.decoding.search import FEW_ACTIVE, Search
 from avfuse.decoding.tuned import scorable
 from avfuse.fusion.system import Side, System, alone
 from avfuse.lang.graph import is_large
@@ -75,7 +75,7 @@ class Judge:
                 rows = sweep(
                     self.folder,
                     pair,
-                    replace(search, lattice_beam=lattice_beam_for(search.graph)),
+                    search,
                     plan,
                     self.lexicon,
                     guide=system.audio_only,

@@ -140,8 +140,11 @@ def make_lang(folder: Path, lexicon: Lexicon, phones: PhoneSet, topo: str = "") 
 
 
 def phones_as_words(lexicon: Lexicon, phones: PhoneSet, phone_map: Mapping[str, str]) -> Lexicon:
-    """A lexicon whose words are the phones of `lexicon`, each in any position that the phone set has."""
+    """A lexicon whose words are the phones of `lexicon`.
+
+    Each is the phone's word-internal form: with all four positions the graph is fourteen times as large.
+    """
     singles: Lexicon = {phone: [(phone,)] for phone in sorted(phones_in(lexicon))}
     fitted = fit_to_phones(singles, map(bare, phones.ids), phone_map)
-    marks = POSITIONS if phones.positional else ("",)
-    return {word: [tuple(phone + mark for phone in variants[0]) for mark in marks] for word, variants in fitted.items()}
+    mark = "_I" if phones.positional else ""
+    return {word: [tuple(phone + mark for phone in variants[0])] for word, variants in fitted.items()}

@@ -44,6 +44,7 @@ def train_mono(
     modelled: str,
     visual_model: Path | None,
     tune_data: Path | None,
+    grammar: str,
     tune_for: str,
     pronunciations: Path | None,
 ) -> None:
@@ -74,7 +75,7 @@ def train_mono(
     if len(states) * len(mixtures) == 1:
         train(out, states[0], mixtures[0])
         return
-    choose = partial(best_model, out, lang, tune_data, tune_for, pronunciations)
+    choose = partial(best_model, out, lang, grammar, tune_data, tune_for, pronunciations)
     by_states = {count: scratch_in(out, f"{count}x{mixtures[0]}") for count in states}
     for count, folder in by_states.items():
         train(folder, count, mixtures[0])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from avfuse import inputs
 from avfuse.decoding import decode
+from avfuse.decoding.search import search_for
 from avfuse.decoding.speakers import first_pass, with_transforms
 from avfuse.io.text import write_json
 from avfuse.jobs.staging import output, scratch_in
@@ -21,7 +22,7 @@ def adapt_speakers(graph_dir: Path, data_dir: Path, model_dir: Path, transform_d
     if is_speaker_adapted(hmm):
         sources = inputs.sources(data_dir, hmm)
         homes = [inputs.home_of(out, data_dir, source) for source in sources]
-        with_transforms(out, homes, hmm, graph_dir, partial(first_pass, hmm, tuned.search), sources)
+        with_transforms(out, homes, hmm, graph_dir, partial(first_pass, hmm, search_for(graph_dir)), sources)
 
 
 def decode_fused(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from avfuse import inputs
 from avfuse.decoding.scales import best_scales, try_scales
-from avfuse.decoding.search import lattice_beam_for
+from avfuse.decoding.search import Search, search_for
 from avfuse.decoding.tuned import scorable, write_tuned
 from avfuse.decoding.tuning import Judge
 from avfuse.io.text import write_json
@@ -31,7 +31,8 @@ def tune_shares(
         sources = inputs.sources(data_dir, system.hmm, system.sees, transform_dir)
         judge = Judge(out, sources, inputs.phone_lexicon(pronunciations, graph_dir), tune_for)
         audio, video = (
-            judge.shared(replace(system, guard=False), side, tuned.search) for side in (system.audio, system.video)
+            judge.shared(replace(system, guard=False), side, search_for(graph_dir))
+            for side in (system.audio, system.video)
         )
         system = replace(system, audio=audio, video=video)
     write_tuned(out, replace(tuned, system=system))
@@ -58,9 +59,8 @@ def tune_weights(
     """
     out, tuned = output(exp_dir), inputs.tuned(model_dir, inputs.graph(graph_dir))
     system = replace(tuned.system.with_streams(streams), guard=False)
-    search = replace(
-        tuned.search, beam=sorted(beams)[len(beams) // 2], lattice_beam=lattice_beam or lattice_beam_for(graph_dir)
-    )
+    search = search_for(graph_dir)
+    search = replace(search, beam=sorted(beams)[len(beams) // 2], lattice_beam=lattice_beam or search.lattice_beam)
     tuned = replace(tuned, system=system)
     sources = inputs.within(inputs.scorable_sources(data_dir, system, transform_dir), data_dir, rescore, graph_dir)
     judge = Judge(out, sources, inputs.phone_lexicon(pronunciations, graph_dir), tune_for)
@@ -93,7 +93,8 @@ def tune_scales(
     if (graph_dir / "fixed_grammar").exists():  # its sentences have one length, which no penalty changes
         penalties = (0.0,)
     decodes = inputs.decodes(decode_dir, data_dir, scorable(tuned.system, inputs.sources(data_dir, tuned.system.hmm)))
-    rows = try_scales(out, decodes, lang, lexicon, grammar_scales, penalties)
+    scales = [scale * Search.acoustic_scale / tuned.search.acoustic_scale for scale in grammar_scales]
+    rows = try_scales(out, decodes, lang, lexicon, scales, penalties)
     write_json(out / "scales.json", rows)
     write_tuned(out, replace(tuned, scales=best_scales(rows, tune_for)))
     link_model(out, tuned.system.hmm)

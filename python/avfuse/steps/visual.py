@@ -39,6 +39,7 @@ def train_visual(
     visual_mixtures: tuple[int, ...],
     visual_relevance: float,
     tune_data: Path | None,
+    grammar: str,
     tune_for: str,
     pronunciations: Path | None,
 ) -> None:
@@ -66,7 +67,7 @@ def train_visual(
     if several:
         from avfuse.decoding.candidates import best_model
 
-        adopt(out, candidates[best_model(out, lang, tune_data, tune_for, pronunciations, candidates)])
+        adopt(out, candidates[best_model(out, lang, grammar, tune_data, tune_for, pronunciations, candidates)])
 
 
 def train_perceptron(
