@@ -12,7 +12,8 @@ from avfuse.lang.dictionary import EXTERNAL, Dictionary
 from avfuse.lang.grammar import Grammar, grammar_fst, is_pruned, write_const_arpa
 from avfuse.lang.graph import make_graph
 from avfuse.lang.lang import OF_PHONES, Lang, bare, new_phone_set
-from avfuse.lang.lexicon import UNKNOWN, fit_to_phones, without_stress
+from avfuse.lang.lexicon import UNKNOWN, without_stress
+from avfuse.lang.model_lexicon import OWN_LEXICON, fit_to_model
 from avfuse.lang.prepare import make_lang, phones_as_words
 from avfuse.models.importers import phones_of
 from avfuse.models.mdl import read_topology
@@ -51,8 +52,9 @@ def prepare_lang(
         grammar = Grammar(sentences=[spell(sentence, lexicon) for sentence in grammar.sentences])
         lexicon = phones_as_words(lexicon, phone_set, mapping)
         write_lines(out / "phones" / OF_PHONES, ["The words of this lang are phones."])
-    elif imported:
-        lexicon = fit_to_phones(stressed, map(bare, phone_set.ids), mapping)
+    elif like and imported:
+        reads(like / OWN_LEXICON)
+        lexicon = fit_to_model(stressed, like, map(bare, phone_set.ids), mapping)
     make_lang(out, lexicon, phone_set, topo)
     (out / "G.fst").write_bytes(grammar_fst(grammar, Lang(out)))
     if grammar.arpa and is_pruned(grammar):
