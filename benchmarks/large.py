@@ -75,7 +75,7 @@ def time_large(clips: list[Path], work: Path, scratch: Path) -> None:
 
 
 def time_scaling(data: Path, scratch: Path) -> None:
-    """Stages 0 to 5, with the training clips listed once and ten times over, as ten talkers."""
+    """Stages 0 to 5, with the training clips listed once and ten times over, as ten talkers trained as one."""
     print(_HEADER)
     for copies in (1, 10):
         corpus, names = scratch / f"grid{copies}", {}
@@ -96,7 +96,6 @@ def time_scaling(data: Path, scratch: Path) -> None:
             data / "noise",
             "--work",
             scratch / f"work{copies}",
-            "--stop-stage",
-            "5",
+            *("--stop-stage", "5", "--sat", "false", "--lip-features", "dct"),
         ]
         _row(f"Features and training, {len(names['train']):,} sentences", ["run", "--corpus", "grid", *options], 2)

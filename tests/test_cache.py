@@ -119,6 +119,8 @@ def test_a_step_replaces_no_file_that_it_did_not_write(folder_work, tmp_path):
     inputs = ["data/plp/tune/clean", "data/lang", "exp/tri_audio", tmp_path]
     assert "did not write (final.mdl)" in step("steps/align.sh", *inputs, cwd=folder_work, fails=True).stderr
     assert (tmp_path / "final.mdl").read_text() == "precious"
+    inputs[-1] = "exp/tri_audio/"
+    assert "one of the inputs" in step("steps/align.sh", *inputs, cwd=folder_work, fails=True).stderr
 
 
 def test_terminating_a_run_stops_its_steps(corpus, tmp_path):

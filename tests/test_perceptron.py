@@ -1,13 +1,13 @@
 """The discriminative visual stream of the base install."""
 
 import numpy as np
-from avfuse.arrays import log_softmax
 from avfuse.data.source import Source
 from avfuse.models.hybrid import scaled_likelihoods, state_tables
 from avfuse.models.mdl import state_classes
 from avfuse.models.perceptron import averaged, fit_perceptron
 from avfuse.models.scorers import load_stream
 from conftest import alignments_in, step
+from scipy.special import log_softmax
 
 
 def test_it_learns_what_no_linear_classifier_can_and_members_average():
@@ -17,7 +17,7 @@ def test_it_learns_what_no_linear_classifier_can_and_members_average():
     members = [fit_perceptron(rows[:1000], truth[:1000], 2, 32, random) for _ in range(2)]
     together = averaged(members)(rows[1000:])
     assert (together.argmax(axis=1) == truth[1000:]).mean() > 0.97
-    np.testing.assert_allclose(together, log_softmax(sum(each(rows[1000:]) for each in members) / 2), atol=1e-4)
+    np.testing.assert_allclose(together, log_softmax(sum(each(rows[1000:]) for each in members) / 2, axis=1), atol=1e-4)
 
 
 def test_posteriors_are_divided_by_priors_and_an_unseen_pdf_is_neutral():

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Sourced by a script that is made of other steps. As in Kaldi, `--some-name VALUE` sets the variable some_name, which
-# the script must have set before, and the other arguments stay in "$@". An empty value leaves a step's own default.
+# the script must have given a default, and the other arguments stay in "$@". An empty value leaves a step's own default.
 # --nj and --cmd pass to every step. The script's first comment is its usage message.
 
 usage() {
@@ -20,7 +20,7 @@ while [[ ${1:-} == -* ]]; do
     export AVFUSE_NJ=$2
   elif [ "$option" = cmd ]; then
     export AVFUSE_CMD=$2
-  elif [[ $option =~ ^[a-z_]+$ ]] && grep -qE "^([a-z_]+=[^ ]* )*$option=" "$0"; then
+  elif [[ $option =~ ^[a-z_]+$ ]] && grep -qE "^([a-z_]+=[^ ]* )*$option=[^\$]" "$0"; then
     printf -v "$option" %s "$2"
   else
     echo "$0: there is no option $1; see --help" >&2

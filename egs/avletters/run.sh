@@ -5,6 +5,7 @@ set -euo pipefail
 # shellcheck source=utils/options.sh
 . "$(dirname "$(readlink -f "$0")")/../../utils/options.sh" --corpus avletters "$@"
 
+if [ "$study" != letters ]; then exec local/../run.sh; fi
 if [ "$folds" != 0 ] && [ "$fold" = 0 ]; then exec local/run_folds.sh; fi
 letters=data/local
 if [ "$corpus" = grid ]; then letters=data/letters; fi

@@ -9,12 +9,6 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
-def log_softmax(scores: Array) -> Array:
-    """Log posteriors along the last axis, for equal priors."""
-    shifted = scores - scores.max(axis=-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
-
-
 def moving_average(values: Array, radius: int) -> Array:
     """The mean over `radius` rows either side of each row, with shorter windows at the ends."""
     sums = np.concatenate([np.zeros_like(values[:1], float), np.cumsum(values, axis=0, dtype=float)])

@@ -94,6 +94,15 @@ def home_of(folder: Path, data_dir: Path, source: Source) -> Path:
     return folder if is_single(data_dir) else folder / source.condition
 
 
+def condition_folders(data_dir: Path) -> list[Path]:
+    """The data directory itself, or those in it, clean speech first."""
+    if is_single(data_dir):
+        return [data_dir]
+    reads_in(data_dir, "*/feats.scp")
+    found = [path.parent for path in sorted(data_dir.glob("*/feats.scp")) if (path.parent / "utt2spk").exists()]
+    return sorted(found, key=lambda folder: (rank_of(folder), folder.name != CLEAN)) or [data_dir]
+
+
 def _check_front_end(source: Source, hmm: Path) -> None:
     if source.is_ours and (hmm / "frontend.json").exists() and streams.front_end_of(hmm) != source.front:
         raise AvfuseError(f"the features in {source.sound} are not those of {hmm}; use steps/make_features.sh")
@@ -103,13 +112,8 @@ def sources(
     data_dir: Path, hmm: Path | None = None, seen: bool = False, transforms: Path | None = None
 ) -> list[Source]:
     """A data directory with features, or each of a folder's, clean speech first, as the model `hmm` takes them."""
-    folders = [data_dir]
-    if not is_single(data_dir):
-        reads_in(data_dir, "*/feats.scp")
-        found = [path.parent for path in sorted(data_dir.glob("*/feats.scp")) if (path.parent / "utt2spk").exists()]
-        folders = sorted(found, key=rank_of) or folders
     result = []
-    for folder in folders:
+    for folder in condition_folders(data_dir):
         _require(folder, "a data directory with features", "feats.scp", "utt2spk")
         reads_in(folder, *_FEATURE_FILES)
         _tables(folder, "feats.scp", "levels.scp", "cmvn.scp")

@@ -5,7 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from avfuse.data.extract import by_recording, read_recording
@@ -68,7 +68,8 @@ def repair(folder: Path, utterances: Sequence[Utterance]) -> str:
     if not utterances:
         raise AvfuseError(f"{folder}: no utterance would be left, so nothing was changed")
     tables = {name: read_table(folder / name, []) for name in TABLES + _BY_UTTERANCE if (folder / name).exists()}
-    backup = next(path for n in count(1) if not (path := folder / (".backup" + f".{n}" * (n > 1))).exists())
+    names = chain([".backup"], (f".backup.{number}" for number in count(2)))
+    backup = next(folder / name for name in names if not (folder / name).exists())
     backup.mkdir()
     for name in tables:
         shutil.copy2(folder / name, backup / name)

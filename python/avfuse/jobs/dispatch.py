@@ -90,7 +90,9 @@ def _perform(name: str, words: list[str], run: Run | None) -> Record:
     launcher.nj, launcher.root = int(nj), Path.cwd()
     launcher.cmd = (given["cmd"] or os.environ.get("AVFUSE_CMD", "")).strip() or "local"
     paths = [each.name for each in inspect.signature(step).parameters.values() if each.kind is not each.KEYWORD_ONLY]
-    folder = [arguments[each] for each in paths if each in arguments][-1]
+    *others, folder = (arguments[each] for each in paths if each in arguments)
+    if any(isinstance(other, Path) and other.resolve() == folder.resolve() for other in others):
+        raise AvfuseError(f"{name}: {folder} is one of the inputs; write elsewhere")
     if run:
         os.chdir(run.origin)  # where the user's pipes and relative paths start from
     log = staging.output(folder) / "log" / f"{name}.log"
@@ -104,7 +106,7 @@ def _perform(name: str, words: list[str], run: Run | None) -> Record:
         shutil.rmtree(log.parent, ignore_errors=True)
     elif not log.stat().st_size:
         log.unlink()
-    outputs = staging.publish(name)
+    outputs = staging.publish(name, displace=run is not None)
     return Record.of(
         run.name if run else "", step.__module__, words, inherited, outputs, staging.stamp_of(folder, name)
     )

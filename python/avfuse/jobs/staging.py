@@ -70,6 +70,11 @@ def remove_outputs(folder: Path) -> None:
         folder.rmdir()
 
 
+def claim(folder: Path, names: Iterable[str]) -> None:
+    """Count these files as a step's, though none has listed them."""
+    _list(folder / _STAMP, (folder / name for name in names))
+
+
 def _files_in(folder: Path) -> list[Path]:
     return [path for path in sorted(folder.rglob("*")) if path.is_symlink() or path.is_file()]
 
@@ -91,16 +96,17 @@ def _with_final_paths(table: bytes) -> bytes:
     return table
 
 
-def _publish(folder: Path, aside: Path, stamp: Path) -> list[Path]:
+def _publish(folder: Path, aside: Path, stamp: Path, displace: bool) -> list[Path]:
     moves = {folder / source.relative_to(aside): source for source in _files_in(aside)}
     parents = {parent for target in moves for parent in target.parents if parent.is_relative_to(folder)}
     lists = {each: _listed(each) for parent in parents for each in parent.glob(f"{_STAMP}*")}
-    displaced = [each for each, files in lists.items() if each != stamp and files & moves.keys()]
-    ours = _listed(stamp).union(*(lists[each] for each in displaced))
+    displaced = [each for each, files in lists.items() if displace and each != stamp and files & moves.keys()]
+    displaced += folder.glob(_STAMP)  # avfuse 0.1 had one step to a folder
+    ours = _listed(stamp).union(*map(_listed, displaced))
     foreign = [path for path in moves if os.path.lexists(path) and path not in ours and path.parent.name != "log"]
     if foreign:
         names = some(str(path.relative_to(folder)) for path in foreign)
-        raise AvfuseError(f"{folder} holds files that avfuse did not write ({names}); move them, or write elsewhere")
+        raise AvfuseError(f"{folder} holds files that this step did not write ({names}); move them, or write elsewhere")
     _list(stamp, ours | moves.keys())  # first, so that nothing of ours is unlisted if the run is killed here
     _delete([*displaced, *(ours - moves.keys())], folder)
     for target, source in moves.items():
@@ -112,8 +118,13 @@ def _publish(folder: Path, aside: Path, stamp: Path) -> list[Path]:
     return [path for path in moves if path.parent.name != "log"]
 
 
-def publish(step: str) -> list[Path]:
-    """Move the running step's files into place, instead of those that it wrote last time. Returns them."""
-    files = [file for folder, aside in _opened.items() for file in _publish(folder, aside, stamp_of(folder, step))]
+def publish(step: str, displace: bool) -> list[Path]:
+    """Move the running step's files into place, instead of those that it wrote last time. Returns them.
+
+    With `displace`, another step's result is cleared away if its files are in the way.
+    """
+    files = [
+        file for folder, aside in _opened.items() for file in _publish(folder, aside, stamp_of(folder, step), displace)
+    ]
     _opened.clear()
     return files

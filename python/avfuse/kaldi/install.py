@@ -75,7 +75,7 @@ def program_folders() -> tuple[str, ...]:
     """The folders that PATH needs for Kaldi and sox. What the user lacks is installed, once."""
     folders = _from_root()
     if missing := [package for package in _PACKAGES if not _has(package, folders)]:
-        prefix = cache_folder() / ("-".join(missing) + "-5.5.1172" * ("kaldi" in missing))
+        prefix = cache_folder() / "-".join([*missing, "5.5.1172"] if "kaldi" in missing else missing)
         if not (prefix / ".done").exists():
             _install(missing, prefix)
         folders.append(str(prefix / "bin"))

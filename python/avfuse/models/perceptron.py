@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_softmax
 
-from avfuse.arrays import Array, log_softmax
+from avfuse.arrays import Array
 from avfuse.models.descent import Adam, softmax_slope, with_one
 
 _BATCH, _EPOCHS, _LEAST_STEPS = 256, 6, 400
@@ -21,7 +22,7 @@ class Perceptron:
 
     def __call__(self, rows: Array) -> Array:
         """Log posteriors (frames, classes)."""
-        return log_softmax(with_one(np.maximum(with_one(rows) @ self.hidden, 0)) @ self.output)
+        return np.asarray(log_softmax(with_one(np.maximum(with_one(rows) @ self.hidden, 0)) @ self.output, axis=-1))
 
 
 def averaged(members: Sequence[Perceptron]) -> Perceptron:

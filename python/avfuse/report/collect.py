@@ -7,8 +7,9 @@ from statistics import mean
 
 from avfuse.io.text import read_entries, read_json, read_lines, write_json
 from avfuse.jobs.run import current_run
+from avfuse.jobs.staging import claim
 from avfuse.report.page import write_report
-from avfuse.report.results import Outcome, Result, SweepPoint, closing_table, write_results
+from avfuse.report.results import COLUMNS, Outcome, Result, SweepPoint, closing_table, write_results
 from avfuse.scoring.scores import pooled
 
 OUTCOME = "exp/outcome.json"
@@ -82,10 +83,22 @@ def pooled_outcome(works: Sequence[Path]) -> Outcome:
     return Outcome(results, comparisons, (), missing, stored[0]["letters"], notes)
 
 
+def _claim_unlisted(work: Path) -> None:
+    """avfuse 0.1 kept no list of its result files, so they are known by the header of results.tsv."""
+    results = work / "results.tsv"
+    if (
+        results.is_file()
+        and not any(work.glob(".done.*"))
+        and results.read_bytes().startswith("\t".join(COLUMNS).encode())
+    ):
+        claim(work, ["results.tsv", "details.tsv", "sweep.tsv", "irregular.tsv", "report.html", "SYNTHETIC.txt"])
+
+
 def write_outcome(out: Path, work: Path, corpus: str, outcome: Outcome, is_fold: bool = False) -> None:
     """The tables and the report go into `out`, on their way to `work`. The closing table is printed."""
     title = _SYNTHETIC if corpus == "demo" else "grid letters" if corpus == "grid" and outcome.letters else corpus
     run = current_run()
+    _claim_unlisted(work)
     write_results(out, outcome, synthetic=corpus == "demo")
     if is_fold:
         write_json(out / OUTCOME, asdict(replace(outcome, sweeps=())))

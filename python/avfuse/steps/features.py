@@ -109,6 +109,7 @@ def make_lips(
 
 def augment_lips(data_dir: Path, copies_dir: Path, *, visual_copies: int, lip_features: str, seed: int) -> None:
     """Make copies of a data directory's lips, as another registration and camera would give them."""
+    data_dir = inputs.condition_folders(data_dir)[0]
     out, lips = output(copies_dir), inputs.lips_of(data_dir)
     reads(data_dir / "utt2spk")
     if (lips / "mouths.scp").exists():  # features from elsewhere have no pictures to alter

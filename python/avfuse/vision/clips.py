@@ -26,7 +26,7 @@ class Tracking:
         if not any(mouth.confidence for mouth in mouths):
             raise AvfuseError(f"{video}: found no {'face' if mouths else 'pictures'}")
         stride = -(-len(mouths) * len(self._videos) // MOST_TILES)
-        name = f"{video.stem} " * (len(self._videos) > 1)
+        name = f"{video.stem} " if len(self._videos) > 1 else ""
         self._tiles += [
             (f"{name}{n}", mouths[n].crop) for n in range(min(stride, len(mouths)) // 2, len(mouths), stride)
         ]

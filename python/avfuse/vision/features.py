@@ -30,10 +30,11 @@ def zigzag(count: int) -> list[tuple[int, int]]:
 
 @cache
 def _dct_basis(height: int, width: int, count: int) -> Array:
-    def cosines(size: int, order: int) -> Array:
-        return np.asarray(np.cos(np.pi * order * (np.arange(size) + 0.5) / size) * np.sqrt((2 if order else 1) / size))
+    """The wanted basis images as columns: one matrix product is faster than a whole transform of each picture."""
+    import scipy.fft  # here, as it takes as long to load as a clip takes to track
 
-    images = [np.outer(cosines(height, row), cosines(width, column)).ravel() for row, column in zigzag(count)]
+    down, across = (scipy.fft.dct(np.eye(size), norm="ortho", axis=0) for size in (height, width))
+    images = [np.outer(down[row], across[column]).ravel() for row, column in zigzag(count)]
     return np.array(images, np.float32).T
 
 

@@ -62,7 +62,10 @@ def _pipeline(kind: str, config: dict[str, str]) -> tuple[FrontEnd, View]:
     unusual = [
         name for name in ("SIMPLEDIFFS", "V1COMPAT", "DOUBLEFFT") if config.get(name, "F").upper().startswith("T")
     ]
-    unusual += ["WARPFREQ"] * (float(config.get("WARPFREQ", 1)) != 1) + ["unequal delta windows"] * (len(windows) > 1)
+    if float(config.get("WARPFREQ", 1)) != 1:
+        unusual.append("WARPFREQ")
+    if len(windows) > 1:
+        unusual.append("unequal delta windows")
     if unusual:
         raise AvfuseError(f"HTK features with {some(unusual)} are not supported")
     shift, window = float(config["TARGETRATE"]) * 1e-7, float(config.get("WINDOWSIZE", 256000)) * 1e-7
