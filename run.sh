@@ -14,7 +14,7 @@ if [ "$folds" != 0 ] && [ "$fold" = 0 ]; then exec local/run_folds.sh; fi
 if stage 0 "prepare the data, the lexicon and any external model"; then
   "local/${corpus}_data_prep.sh" "$corpus_dir" data/local
   utils/prepare_lang.sh data/local data/lang
-  if [ "$grammar" != phones ]; then utils/check_vocabulary.sh data/local exp/unsayable; fi
+  if [ "$grammar" != phones ] && ! has_own_words; then utils/check_vocabulary.sh data/local exp/unsayable; fi
   if has_external; then local/prepare_external.sh; fi
   for set in train tune test; do
     steps/extract_sound.sh --like "$imported" "data/local/$set" "data/wav/$set" "data/$set"
@@ -40,7 +40,7 @@ if stage 2 "track mouths and compute visual features"; then
   done
 fi
 
-if stage 3 "train the audio model" && has_own_audio; then
+if stage 3 "train the audio model" && { has_own_audio || [ -n "$pretrained" ]; }; then
   if [ "$leaves" = 0 ]; then
     steps/train_mono.sh --tune-data data/plp/tune data/plp/train data/lang exp/mono_audio
   else
@@ -76,6 +76,7 @@ if stage 6 "tune stream weights, beam, grammar scale and insertion penalty"; the
     steps/tune.sh --streams "$streams" --blind "$is_blind" --transform-dir "$speakers/tune" \
       --rescore "${variant_of:+$variant_of/decode_tune}" "$lang" "$graph" "$feats/tune" "$model" "exp/$system"
   done
+  if has_own_words; then local/run_own_words.sh tune; fi
 fi
 
 if stage 7 "decode and score"; then
@@ -91,16 +92,18 @@ if stage 7 "decode and score"; then
       steps/sweep.sh --transform-dir "$speakers/test" "$graph_lang" "$feats/test" "exp/$system" "exp/$system/sweep_test"
     fi
   done
+  if has_own_words; then local/run_own_words.sh test; fi
 fi
 
 if stage 8 "write model/, results.tsv and report.html"; then
   if system=$(best_system); then
     parts_of "$system"
-    steps/export.sh --transform-dir "$speakers/tune" "$feats/train/clean" "$feats/tune" "$lang" "exp/$system" model
+    steps/export.sh --transform-dir "${speakers:+$speakers/tune}" \
+      "$feats/train/clean" "$feats/tune" "$lang" "exp/$system" model
   else
     utils/remove.sh model
   fi
   folders=()
-  for system in $(all_systems); do folders+=("exp/$system"); done
+  for system in $(all_systems) $(own_word_systems); do folders+=("exp/$system"); done
   steps/report.sh "${folders[@]}" .
 fi

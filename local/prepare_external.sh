@@ -4,7 +4,10 @@ set -euo pipefail
 . utils/options.sh
 . local/systems.sh
 
-if [ -n "$audio_model" ]; then
+if [ -n "$pretrained" ]; then
+  if [ "$fold" = 0 ]; then local/fetch_pretrained.sh; fi
+  utils/prepare_lang.sh data/local data/lang_external
+elif [ -n "$audio_model" ]; then
   steps/import_model.sh "$audio_model" "$imported"
   utils/prepare_lang.sh --like "$imported" data/local data/lang_external
 else

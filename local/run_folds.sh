@@ -7,6 +7,7 @@ set -euo pipefail
 if stage 0 "features of the whole corpus, for every fold"; then
   "local/${corpus}_data_prep.sh" "$corpus_dir" data/local
   if [ -n "$imported" ]; then steps/import_model.sh "$audio_model" "$imported"; fi
+  if [ -n "$pretrained" ]; then local/fetch_pretrained.sh; fi
   if [ "$corpus" != avletters ]; then
     steps/extract_sound.sh --like "$imported" data/local/all data/wav/all data/all
     steps/make_plp.sh data/all data/plp/all/clean

@@ -2,12 +2,16 @@
 # Which systems a run has, and what each is made of. Sourced by run.sh and by the scripts here, after the settings.
 
 corpus_dir=${data:-${pool:-$PWD}/data/synthetic}
-imported=${audio_model:+exp/external_model}
+imported=${audio_model:+exp/external_model} pretrained=
+if [[ $audio_model == [!/]* ]] || [ -f "$audio_model/config.json" ]; then # a Hugging Face name or folder
+  pretrained=${pool:+$pool/}exp/external_model imported=
+fi
 external_feats=data/${audio_model:+external}${external_data:+plp}
 
 wanted() { [[ " ${systems[*]} " == *" $1 "* ]]; }
 has_external() { [ -n "$audio_model$external_data" ]; }
 has_own_audio() { wanted audio || wanted video || wanted fused || wanted joint || wanted early; }
+has_own_words() { [ -n "$pretrained" ] && [ "$grammar$arpa" = corpus ] && [ ! -s data/local/dict/slots.txt ]; }
 has_classifiers() { [ "$visual_units$neural_epochs$neural_audio_epochs" != 000 ]; }
 
 # The first of these folders that holds a model. A step that has nothing to do leaves its folder empty.
@@ -25,10 +29,21 @@ unadapted_audio() {
 
 external_audio() { first_model exp/external_adapted "$(unadapted_audio)"; }
 
+external_systems() {
+  local name
+  for name in external_audio cross_fused; do if wanted "$name" && has_external; then echo "$name"; fi; done
+}
+
 reported_systems() {
   local name
   for name in audio video fused joint early; do if wanted "$name"; then echo "$name"; fi; done
-  for name in external_audio cross_fused; do if wanted "$name" && has_external; then echo "$name"; fi; done
+  if ! has_own_words; then external_systems; fi
+}
+
+# Those that use a Hugging Face model's own vocabulary, and so no graph.
+own_word_systems() {
+  if has_own_words; then external_systems; fi
+  if has_own_words && [ "$compare" = true ]; then echo external_unadapted; fi
 }
 
 # Variants that details.tsv sets beside those.
@@ -39,6 +54,7 @@ compared_systems() {
     if [[ $name == *fused ]]; then last=$name; fi
   done
   if [ -n "$last" ] && has_classifiers; then echo "${last}_gmm"; fi
+  if [ -n "$pretrained" ]; then return; fi # it has no states until it is adapted
   if has_external && [ "$(external_audio)" != "$(unadapted_audio)" ]; then echo external_unadapted; fi
 }
 
@@ -97,4 +113,5 @@ parts_of() {
   if [ "$name" != "$1" ]; then suffix=_phones; fi
   graph_lang=$lang$suffix graph=exp/graph/${hmm#exp/}$suffix
   speakers=exp/speakers/${hmm#exp/}$suffix shares=exp/shares/${model#exp/}$suffix
+  if [ "$1" = cross_fused ] && has_own_words; then speakers=; fi
 }

@@ -116,7 +116,7 @@ def sources(
     for folder in condition_folders(data_dir):
         _require(folder, "a data directory with features", "feats.scp", "utt2spk")
         reads_in(folder, *_FEATURE_FILES)
-        _tables(folder, "feats.scp", "levels.scp", "cmvn.scp")
+        _tables(folder, "feats.scp", "levels.scp", "cmvn.scp", "memory.scp")
         name = folder.name if folder != data_dir or rank_of(folder) else CLEAN
         source = Source(folder, folder, lips_of(folder) if seen else None, name)
         if hmm:

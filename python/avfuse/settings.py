@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from avfuse.errors import AvfuseError
+from avfuse.pretrained import is_hub_name
 
 CORPORA = ("demo", "grid", "avletters", "avdbae", "folder")
 SYSTEMS = ("audio", "video", "fused", "external_audio", "cross_fused", "joint", "early")
@@ -63,7 +64,12 @@ class Settings:
         "auto", "speaker-adaptive training; auto means with ten talkers or more", "auto", "true", "false"
     )
     # External audio
-    audio_model: Path | None = _setting(None, "an external Kaldi, MFA or HTK model, or ready log-likelihoods")
+    audio_model: Path | None = _setting(
+        None, "a Hugging Face model's name or folder; a Kaldi, MFA or HTK model; or ready log-likelihoods"
+    )
+    pretrained_clips: int = _setting(
+        0, "noisy clips to adapt a Hugging Face model on; 0 means 6 per utterance, within 600 to 6000"
+    )
     external_data: Path | None = _setting(None, "audio-only data to train an external model on")
     external_mixtures: int = _setting(4, "Gaussians per monophone state of that model", least=1)
     phone_map: Path | None = _setting(None, "lines of 'lexicon-phone model-phone' for --audio-model")
@@ -158,6 +164,7 @@ class StepOptions:
     beam: float | None = _setting(None, "search beam (default: as tuned, else 16)", least=1)
     max_active: int | None = _setting(None, "most active states (default: 7000)", least=1)
     acwt: float | None = _setting(None, "acoustic scale of the search (default: 0.1)", least=0.001)
+    own_words: bool = _setting(False, "also adapt the model for recognition in its own vocabulary")
     fold: int = _setting(0, "a fold of cross-validation, from 1")
     pool: Path | None = _setting(None, "the work folder whose set `all` has this fold's features already")
     held_out: str = _setting("", "K/N: leave out the Kth of N parts of the training set, and score that")
@@ -223,6 +230,8 @@ def convert(name: str, value: object, base: Path, where: str) -> Any:
     """A setting from an option's text or a TOML value. Paths are relative to `base`."""
     setting = OPTIONS[name]
     try:
+        if name == "audio_model" and is_hub_name(str(value)) and not (base / str(value)).exists():
+            return Path(str(value))  # the one path that stays relative
         if is_path(name):
             path = (base / Path(str(value)).expanduser()).absolute()
             if name not in _MAY_BE_ABSENT and not path.exists():

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +15,10 @@ from avfuse.io.media import wav_bytes
 from avfuse.io.objects import write_matrix
 from avfuse.io.tables import ark_bytes, read_stream
 from avfuse.kaldi import programs
+from avfuse.pretrained import require_transformers
+
+if TYPE_CHECKING:
+    from avfuse.pretrained.listener import Listener
 
 MISSING = -1.0  # the level of a frame without sound
 _RMS = 1500 / 32768  # every utterance is brought to this level, so nothing depends on loudness
@@ -32,6 +38,7 @@ class FrontEnd:
     unnormalised: int = 0  # how many of the last features are left as they are, as MFA leaves its pitch
     online_cmvn: dict[str, str] | None = None  # options of Kaldi's `apply-cmvn-online`, where a model uses it
     global_cmvn: list[list[float]] | None = None  # the training set's statistics, from which that starts
+    encoder: str | None = None  # the folder of a pretrained encoder and its head, whose features are appended
 
     def times(self, frames: int) -> Array:
         """The centre, in seconds, of each HMM frame."""
@@ -43,6 +50,7 @@ class FrontEnd:
 class Sound:
     features: Array  # (frames, dimension)
     levels: Array  # (frames,) dB above one quantisation step, or MISSING
+    memory: Array | None = None  # what a pretrained model reads its words from
 
     @property
     def heard(self) -> Array:
@@ -90,6 +98,18 @@ def online_normalised(front: FrontEnd, sounds: Sequence[Sound]) -> list[Sound]:
             return [Sound(matrix, sound.levels) for (_, matrix), sound in entries]
 
 
+def load_encoder(folder: str) -> "Listener":
+    require_transformers()
+    from avfuse.pretrained.listener import listener_in
+
+    return listener_in(Path(folder))
+
+
+def _with_encoder(folder: str, sound: Sound, samples: Array) -> Sound:
+    features, memory = load_encoder(folder).hear(samples, len(sound.features))
+    return Sound(np.hstack([sound.features, features]), sound.levels, memory)
+
+
 def analyse(front: FrontEnd, recordings: Sequence[Array]) -> list[Sound]:
     """Static features, not yet normalised, of recordings at the front end's sample rate."""
     sounds, levels = zip(*(_conditioned(samples, front) for samples in recordings), strict=True)
@@ -107,6 +127,8 @@ def analyse(front: FrontEnd, recordings: Sequence[Array]) -> list[Sound]:
         Sound(matrix, level[np.minimum(np.arange(len(matrix)) + centre, len(level) - 1)])
         for matrix, level in zip(features, levels, strict=True)
     ]
+    if front.encoder:
+        return [_with_encoder(front.encoder, *pair) for pair in zip(analysed, sounds, strict=True)]
     return online_normalised(front, analysed)
 
 
@@ -126,4 +148,4 @@ def normalised(front: FrontEnd, sound: Sound, totals: Array | None = None) -> So
     features = ((sound.features - mean) / spread).astype(np.float32)
     if front.unnormalised:
         features[:, -front.unnormalised :] = sound.features[:, -front.unnormalised :]
-    return Sound(features, sound.levels)
+    return Sound(features, sound.levels, sound.memory)

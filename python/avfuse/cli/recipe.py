@@ -10,6 +10,7 @@ from typing import Any
 from avfuse.cli.command import Commands, add_command, positive
 from avfuse.errors import AvfuseError
 from avfuse.jobs.stages import LETTER_STAGES, SENTENCE_STAGES
+from avfuse.pretrained import is_hub_name, preload_for
 from avfuse.settings import CORPORA, FIELDS, Settings, add_option, cores, is_path, option_name
 
 
@@ -19,6 +20,8 @@ def _typed(options: argparse.Namespace, work: Path) -> dict[str, str]:
 
     typed = {name: vars(options)[name] for name in ("corpus", "config", *FIELDS) if vars(options)[name] is not None}
     for name, value in typed.items():
+        if name == "audio_model" and is_hub_name(value):
+            continue
         if (name == "config" and os.path.isfile(value)) or (name in FIELDS and is_path(name)):
             typed[name] = str(Path(value).expanduser().absolute())
     last = last_run(work) if options.stage is not None and "data" not in typed else None
@@ -31,7 +34,7 @@ def _check_apart(work: Path, settings: Settings) -> None:
     """The run must not change its own inputs."""
     root = work.resolve()
     for name, path in vars(settings).items():
-        if isinstance(path, Path):
+        if isinstance(path, Path) and path.is_absolute():
             own = path.resolve()
             inside = (each for each in (own, *own.parents) if each.is_relative_to(root) and each != root)
             if root.is_relative_to(own) or own == root / "data" or any(any(each.glob(".done*")) for each in inside):
@@ -80,6 +83,7 @@ def run(options: argparse.Namespace) -> int:
     name, script = f"{os.getpid()}-{time.time()}", str((options.script or recipe / "run.sh").absolute())
     this = Run(name, script, str(work), origin, options.stage, options.stop_stage, typed, values | _places(work))
     environment = {"PATH": search_path(), "AVFUSE_NJ": str(options.nj), "AVFUSE_CMD": options.cmd}
+    preload_for(settings.audio_model)
     return run_script(recipe, this, environment, options.main)
 
 

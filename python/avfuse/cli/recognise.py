@@ -71,6 +71,8 @@ def _each(options: argparse.Namespace, recognise: Recognise) -> "tuple[list[Tran
 
     _check(options)
     recogniser, write = load(options.model), FORMATS[options.format][1]
+    if options.lattices and recogniser.model.word_weights and options.streams != "video":
+        raise AvfuseError("--lattices: this model uses a pretrained model's own vocabulary, and makes no lattices")
     if recogniser.model.use.synthetic:
         print("avfuse: this model was trained on the synthetic demo, and does not recognise people", file=sys.stderr)
     features = index_table(options.visual_features) if options.visual_features else {}

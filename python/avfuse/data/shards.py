@@ -37,7 +37,8 @@ def shards_of(folder: Path) -> range:
 
 
 def sound_entry(sound: Sound) -> dict[str, Array]:
-    return {"feats": sound.features, "levels": sound.levels[:, None]}
+    entry = {"feats": sound.features, "levels": sound.levels[:, None]}
+    return entry if sound.memory is None else entry | {"memory": sound.memory}
 
 
 def read_sounds(folder: Path, shard: int) -> Iterator[tuple[str, Sound]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
-from avfuse.audio.frontend import FrontEnd, analyse, normalised, statistics
+from avfuse.audio.frontend import FrontEnd, analyse, load_encoder, normalised, statistics
 from avfuse.audio.noise import Condition, degrade
 from avfuse.data.shards import join_indexes, sound_entry, write_shard
 from avfuse.data.source import Source
@@ -70,6 +70,8 @@ def make_sound(folder: Path, utterances: Sequence[Utterance], front: FrontEnd, c
     if front.kind != "htk":
         options = front.options | {"sample-frequency": str(front.rate)}
         write_options(folder / "conf" / f"{front.kind}.conf", options)
+    if front.encoder:
+        load_encoder(front.encoder)  # before the jobs fork
     shards = list(enumerate(split(utterances), 1))
     tasks = [partial(_analyse, folder, shard, part, front, condition) for shard, part in shards]
     totals = [each for part in run_tasks(folder, "analyse", tasks) for each in part]

@@ -119,6 +119,11 @@ class Source:
     def observe(self, keys: Sequence[str], crops: bool = False) -> list[Observation]:
         return [_stretched(self._observation(key, crops), self.least_frames) for key in keys]
 
+    def memory(self, key: str) -> Array:
+        """What a pretrained model reads an utterance's words from."""
+        assert self.sound
+        return _look_up(self.sound / "memory.scp", key)
+
     def _observation(self, key: str, crops: bool) -> Observation:
         """Without sound, the HMM frames are the pictures."""
         lips = self._lips(self.lips, key, crops) if self.lips else None

@@ -11,6 +11,7 @@ from avfuse.decoding.align import force_align, training_graphs
 from avfuse.errors import AvfuseError, some
 from avfuse.io.text import words_of
 from avfuse.kaldi import programs
+from avfuse.lang.g2p import guess
 from avfuse.lang.lang import Lang, bare
 from avfuse.lang.lexicon import fit_to_phones, is_arpabet, look_up
 from avfuse.lang.prepare import make_lang
@@ -55,12 +56,14 @@ def _spelled_as_in(lang: Lang, text: str) -> list[str]:
     return [own.get(word, word) for word in spoken_words(text, Vocabulary.of(own, is_arpabet(lang.lexicon)))]
 
 
-def _lang_for(lang: Lang, words: Sequence[str], folder: Path) -> Lang:
-    """The model's own lang, or one with the words that it lacks added from CMUdict."""
+def _lang_for(lang: Lang, words: Sequence[str], folder: Path, guessing: bool) -> Lang:
+    """The model's own lang, or one with the words that it lacks added from CMUdict or by `guessing`."""
     new = set(words) - lang.lexicon.keys()
     if not new:
         return lang
     found = look_up(new, {})
+    if guessing:
+        found |= guess(new - found.keys(), lang.lexicon)
     if unknown := sorted(new - found.keys()):
         raise AvfuseError(f"neither the model's lexicon nor CMUdict has {some(unknown)}")
     lexicon = lang.lexicon | fit_to_phones(found, map(bare, lang.phones.ids), {})
@@ -122,7 +125,7 @@ def align(job: Job, text: str) -> Transcript:
     likes = np.vstack([piece.likes for piece in pieces])
     hmm, said = loaded.model.system.hmm, _spelled_as_in(loaded.lang, text)
     with programs.scratch() as folder:
-        lang = _lang_for(loaded.lang, said, folder)
+        lang = _lang_for(loaded.lang, said, folder, guessing=bool(loaded.model.word_weights))
         (folder / "graph").write_bytes(training_graphs(hmm, lang, {"all": said}))
         alignment = force_align(hmm, folder / "graph", [("all", likes)], loaded.loop_scale, beam=100).get("all")
         if alignment is None:

@@ -16,6 +16,8 @@ from avfuse.fusion.system import Side, System
 from avfuse.io.objects import read_matrix, write_matrix
 from avfuse.io.text import read_json, read_text, write_json
 from avfuse.models.streams import copy_stream, save_front_end
+from avfuse.pretrained import ENCODER
+from avfuse.pretrained.weights import WordWeights, word_weights_in
 from avfuse.recogniser.confidence import Calibration, calibrations_in
 from avfuse.vision.regions import MouthFinder
 
@@ -45,6 +47,7 @@ class Model:
     finder: MouthFinder
     use: Use
     calibrations: Mapping[str, Calibration] = field(default_factory=dict)  # by the streams used
+    word_weights: WordWeights | None = None  # where a pretrained model's own vocabulary is used
 
 
 def _content(path: Path) -> bytes:
@@ -76,6 +79,13 @@ def save_model(folder: Path, model: Model, front: FrontEnd) -> None:
     if source.gate:
         system = replace(system, gate=folder / "gate")
         _copy(source.gate, folder / "gate", "*.ark")
+    if front.encoder:
+        _copy(Path(front.encoder), folder / ENCODER, "*")
+        front = replace(front, encoder=ENCODER)
+        for path in folder.glob("*/frontend.json"):  # these name the work folder
+            path.unlink()
+    if model.word_weights:
+        model.word_weights.save(folder)
     save_front_end(folder, front)
     if model.finder.template is not None:
         write_matrix(folder / "face.mat", model.finder.template)
@@ -163,4 +173,5 @@ def load_model(folder: Path) -> Model:
         MouthFinder(manifest["mouths"], read_matrix(face) if face else None),
         use,
         calibrations_in(manifest["calibration"]),
+        word_weights_in(folder),
     )

@@ -52,11 +52,15 @@ class Job:
         observations = self.loaded.adapted(self.recording.observe(list(spans)), self.streams)
         scored = reader.score(observations, [start for start, _ in spans])
         for observation, each in zip(observations, scored, strict=True):
-            self._found |= {name for side, name in enumerate(_SIGNALS["both"]) if each.present[:, side].any()}
-            ticks, frames = np.unique(np.round(each.start + observation.times, 1), return_index=True)
-            shares = each.weights[frames, 0] / np.maximum(each.weights[frames].sum(axis=1), 1e-9)
-            self._shares |= zip(ticks.tolist(), shares.astype(float).round(3).tolist(), strict=True)
+            self.note(each.start + observation.times, each.present, each.weights)
         return scored
+
+    def note(self, times: Array, present: Array, weights: Array) -> None:
+        """For the transcript: at these times, whether the audio and the video had a signal, and their weights."""
+        self._found |= {name for side, name in enumerate(_SIGNALS["both"]) if present[:, side].any()}
+        ticks, frames = np.unique(np.round(times, 1), return_index=True)
+        shares = weights[frames, 0] / np.maximum(weights[frames].sum(axis=1), 1e-9)
+        self._shares |= zip(ticks.tolist(), shares.astype(float).round(3).tolist(), strict=True)
 
     def missing(self) -> tuple[str, ...]:
         return tuple(name for name in _SIGNALS[self.streams] if name not in self._found)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +15,14 @@ from avfuse.fusion.fuser import Fuser
 from avfuse.lang.lang import Lang
 from avfuse.models.streams import front_end_of, is_speaker_adapted, loop_scale_of
 from avfuse.models.views import Observation
+from avfuse.pretrained import ENCODER, require_transformers
 from avfuse.recogniser.confidence import Calibration
 from avfuse.recogniser.folder import damage_reported, load_model
 from avfuse.recogniser.reader import Reader, Streams, systems_of
 from avfuse.recogniser.slots import Slots, slots_of
+
+if TYPE_CHECKING:
+    from avfuse.pretrained.proposer import Proposer
 
 
 class Loaded:
@@ -26,9 +31,12 @@ class Loaded:
         with damage_reported(folder):
             self.model = load_model(folder)
             self.front, self.lang = front_end_of(folder), Lang(self.model.system.lang)
+        if self.front.encoder:
+            self.front = replace(self.front, encoder=str(folder.absolute() / ENCODER))
         self.shift = self.front.shift * self.front.subsampling
         self.loop_scale: float = loop_scale_of(self.model.system.hmm)
         self._readers: dict[tuple[Streams, bool], Reader] = {}
+        self._proposers: dict[Streams, Proposer] = {}
 
     def reader(self, streams: Streams, any_words: bool = False) -> Reader:
         """It scores only the pdfs of the model's graphs, unless it is for `any_words`."""
@@ -37,6 +45,16 @@ class Loaded:
                 fuser = Fuser(systems_of(self.model.system)[streams], None if any_words else self.model.loose)
             self._readers[streams, any_words] = Reader(fuser, self.lang, self.model.use.audio_weight, self.shift)
         return self._readers[streams, any_words]
+
+    def proposer(self, streams: Streams, skill: float) -> "Proposer":
+        """For a model that uses a pretrained model's own vocabulary."""
+        require_transformers()
+        from avfuse.pretrained.proposer import Proposer
+
+        if streams not in self._proposers:
+            system = systems_of(self.model.system)[streams]
+            self._proposers[streams] = Proposer(system, Path(str(self.front.encoder)), skill)
+        return self._proposers[streams]
 
     def calibration(self, streams: Streams) -> Calibration:
         return self.model.calibrations.get(streams, Calibration())

@@ -26,7 +26,13 @@ class Recogniser:
 
         `visual_features`, (frames, dimension), are for a model that was trained on features from elsewhere.
         """
-        return Transcriber(Job(self._loaded, Path(video), streams, visual_features)).run()
+        job, weights = Job(self._loaded, Path(video), streams, visual_features), self.model.word_weights
+        if not weights or streams == "video":  # a pretrained model proposes nothing without sound
+            return Transcriber(job).run()
+        proposer = self._loaded.proposer(streams, weights.skill)
+        from avfuse.recogniser.dictation import Dictation
+
+        return Dictation(job, proposer, weights.terms).run()
 
     def align(
         self, video: str | PathLike[str], text: str, streams: Streams = "both", visual_features: Array | None = None

@@ -11,6 +11,7 @@ _STEPS = {
     "lang": "prepare_lang mkgraph",
     "features": "make_plp make_features augment make_lips augment_lips",
     "external": "import_model adapt_audio reestimate",
+    "pretrained": "fetch_model train_pretrained tune_words decode_words decode_unadapted",
     "audio": "train_mono train_lda_mllt train_sat align",
     "visual": "train_visual train_perceptron train_networks fuse",
     "tuning": "tune_shares tune_weights tune_scales",

@@ -14,6 +14,7 @@ from avfuse.lang.lang import Lang
 from avfuse.lang.loose import loosened
 from avfuse.models.importers.kaldi_features import recorded_front_end
 from avfuse.models.streams import ARCHIVE, details_of, loop_scale_of
+from avfuse.pretrained.weights import WEIGHTS_FILE, word_weights_in
 from avfuse.recogniser.calibrate import calibrate
 from avfuse.recogniser.confidence import calibrations_in
 from avfuse.recogniser.folder import Model, Use, save_model
@@ -49,6 +50,9 @@ def export(
     longest = max(len(each.sound.features) for n in heard.shards for each in heard.read(n) if each.sound)
     front = training.front if training.is_ours else recorded_front_end(hmm)
     use = Use(system_dir.name, tuned.audio_weight, longest * front.shift, slots, visual_rate, corpus == "demo")
-    calibrate(work, system, search, tuned.audio_weight, inputs.sources(tune_dir, hmm, True, transform_dir))
-    calibrations = calibrations_in(read_json(work / "calibration.json"))
-    save_model(out, Model(system, search, loose, finder, use, calibrations), front)
+    reads(system_dir / WEIGHTS_FILE)
+    model = Model(system, search, loose, finder, use, word_weights=word_weights_in(system_dir))
+    if not model.word_weights:
+        calibrate(work, system, search, tuned.audio_weight, inputs.sources(tune_dir, hmm, True, transform_dir))
+        model = replace(model, calibrations=calibrations_in(read_json(work / "calibration.json")))
+    save_model(out, model, front)

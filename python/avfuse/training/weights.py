@@ -90,6 +90,12 @@ def _examples(system: System, graph: Path, source: Source, alignments: Path, sha
     return [np.concatenate(column) for column in zip(*rows, strict=True)]
 
 
+def skill_of(agreed: Array) -> float:
+    """From rows of `Agreement.against_good_lips`."""
+    reached, expected = agreed.sum(axis=0) + 1e-6
+    return float(np.clip(reached / expected, _LEAST_SKILL, 1))
+
+
 def learn_weights(folder: Path, system: System, graph: Path, sources: Sequence[Source], alignments: Path) -> None:
     """`gate.ark`, scaled so that an audio weight of 0.5 leaves its balance alone, and `pdfs.ark`.
 
@@ -107,6 +113,5 @@ def learn_weights(folder: Path, system: System, graph: Path, sources: Sequence[S
     prior = np.log(np.bincount(truth, minlength=len(pdfs)) + len(truth) / len(pdfs)).astype(np.float32)
     gate = train_gate(cues, [audio, video], truth, prior, _UNITS, _STEPS, _DECAY)
     replace(gate, scales=gate.scales * 2 / gate(cues).sum(axis=1).mean()).save(folder / "gate.ark")
-    reached, expected = agreed.sum(axis=0) + 1e-6
-    skill = np.clip([reached / expected], _LEAST_SKILL, 1).astype(np.float32)
+    skill = np.array([skill_of(agreed)], np.float32)
     write_ark(folder / "pdfs.ark", [("pdfs", pdfs), ("skill", skill)])

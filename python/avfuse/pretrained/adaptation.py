@@ -1,0 +1,136 @@
+"""Adapting a pretrained encoder to a corpus and its noise, together with a head that predicts the HMM's states.
+
+Only the encoder changes, by low-rank updates (Hu et al. 2022). The decoder stays as it came, so that it keeps its
+knowledge of the language and does not learn the corpus's sentences.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from avfuse.arrays import Array
+from avfuse.kaldi.programs import log
+from avfuse.pretrained.head import Classifier, Head
+from avfuse.pretrained.network import Network
+
+_BATCH = 4  # clips per update
+_RANK = 16
+_ENCODER_RATE, _HEAD_RATE, _DECAY, _SMOOTHING = 1e-3, 2e-3, 0.05, 0.05
+_WORD_WEIGHT = 0.1  # of a clip's loss for its text, against that for one frame's state
+_KEPT, _REPLAYED, _EXCERPT = 1000, 12, 64  # encoded clips kept; and excerpts of them, of so many frames, per update
+
+
+@dataclass(frozen=True)
+class Example:
+    samples: Array
+    states: Array  # two for each encoder frame
+    text: str | None  # as the model should write it; None where its words are not wanted
+
+
+class _LowRank(nn.Module):
+    """An update to a linear layer, which is added to its output until it is merged into its weights."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.down = nn.Parameter(torch.randn(layer.in_features, _RANK) / math.sqrt(3 * layer.in_features))
+        self.up = nn.Parameter(torch.zeros(_RANK, layer.out_features))
+        self._hook = layer.register_forward_hook(self._add)
+
+    def _add(self, _: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+        rows = inputs[0].flatten(0, -2) @ self.down.to(output.dtype)
+        return torch.addmm(output.flatten(0, -2), rows, self.up.to(output.dtype)).view_as(output)
+
+    def merge(self, layer: nn.Linear, share: float) -> None:
+        self._hook.remove()
+        layer.weight += share * (self.down @ self.up).T.detach()
+
+
+def _excerpts(kept: deque[tuple[Tensor, Tensor]], random: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """The head learns more slowly than the encoder, and costs far less. So it sees each encoded clip again."""
+    rows, states = [], []
+    for number in random.integers(len(kept), size=_REPLAYED):
+        encoded, wanted = kept[number]
+        start = int(random.integers(max(len(encoded) - _EXCERPT, 0) + 1))
+        places = torch.arange(start, start + _EXCERPT).clamp(max=len(encoded) - 1)
+        rows.append(encoded[places])
+        states.append(wanted.view(-1, 2)[places].flatten())
+    return torch.stack(rows), torch.stack(states)
+
+
+class _Training:
+    def __init__(self, network: Network, first: Sequence[Example], states: int, random: np.random.Generator) -> None:
+        self._network, self._random = network, random
+        rows = torch.cat([network.encode(each.samples, each.text is not None)[0] for each in first]).float()
+        self.head, self.classifier = Head(rows.shape[1]), Classifier(states)
+        self.head.mean, self.head.spread = rows.mean(0), rows.std(0) + 0.1 * rows.std(0).median()
+        self._updates = {layer: _LowRank(layer) for layer in network.layers.modules() if isinstance(layer, nn.Linear)}
+        of_encoder = [weights for update in self._updates.values() for weights in update.parameters()]
+        groups = [{"params": of_encoder}, {"params": [*self.head.parameters(), *self.classifier.parameters()]}]
+        self._optimiser = torch.optim.AdamW(groups, weight_decay=_DECAY, fused=True)
+        self._kept: deque[tuple[Tensor, Tensor]] = deque(maxlen=_KEPT)
+
+    def _state_loss(self, encoded: Tensor, wanted: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=encoded.dtype == torch.bfloat16):
+            logits = self.classifier(self.head(encoded)).flatten(0, 1)
+        return functional.cross_entropy(logits.float(), wanted.flatten(), label_smoothing=_SMOOTHING)
+
+    def _loss(self, example: Example) -> Tensor:
+        encoded, memory = self._network.encode(example.samples, example.text is not None)
+        wanted = torch.from_numpy(example.states)
+        self._kept.append((encoded.detach(), wanted))
+        loss = self._state_loss(encoded[None], wanted)
+        if example.text is not None and self._updates:
+            loss = loss + _WORD_WEIGHT * self._network.loss(memory, example.text)
+        return loss
+
+    def run(self, examples: Iterator[Example], steps: int, batch: int, pace: float) -> None:
+        """The learning rate rises to `pace` times its highest, and then falls."""
+        losses = []
+        for step in range(1, steps + 1):
+            for example in islice(examples, batch):
+                loss = self._loss(example)
+                torch.autograd.backward(loss / batch)
+                losses.append(loss.item())
+            torch.autograd.backward(self._state_loss(*_excerpts(self._kept, self._random)))
+            share = pace * min(10 * step / steps, 0.51 + 0.5 * math.cos(math.pi * step / steps))
+            for group, rate in zip(self._optimiser.param_groups, (_ENCODER_RATE, _HEAD_RATE), strict=True):
+                group["lr"] = share * rate
+                nn.utils.clip_grad_norm_(group["params"], 1.0)
+            self._optimiser.step()
+            self._optimiser.zero_grad()
+            if step % 25 == 0:
+                log.info("update %d of %d: loss %.2f", step, steps, np.mean(losses[-25 * batch :]))
+
+    def merge(self, share: float) -> None:
+        """Make that share of the updates part of the encoder, which then stays as it is."""
+        for layer, update in self._updates.items():
+            update.merge(layer, share)
+        self._updates = {}
+        self._kept.clear()
+
+
+def adapt(
+    network: Network, examples: Iterator[Example], count: int, states: int, random: np.random.Generator
+) -> tuple[Head, Classifier]:
+    """Train on `count` examples. The network is changed in place.
+
+    For its words, a model halfway between the adapted and the original one does far better than either (Wortsman et
+    al. 2022). The head then gets used to that model.
+    """
+    first = list(islice(examples, _BATCH))
+    training, steps = _Training(network, first, states, random), math.ceil(count / _BATCH)
+    training.run(chain(first, examples), steps, _BATCH, 1.0)
+    if first[0].text is None:
+        training.merge(1.0)
+    else:
+        training.merge(0.5)
+        training.run(examples, steps, 1, 0.3)
+    return training.head.eval(), training.classifier

@@ -1,0 +1,88 @@
+"""CTC models of the wav2vec 2.0 family (Baevski et al. 2020), which spell what they hear."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from avfuse.arrays import Array
+from avfuse.pretrained import RATE
+from avfuse.pretrained.network import HOP, Network, Stepper
+
+_OVERHANG = 80  # samples by which a frame's window is longer than its hop
+_NEVER = -1e4
+
+
+def _running(entering: Tensor, staying: Tensor) -> Tensor:
+    """In logs, x[t + 1] = (x[t] + entering[t]) * staying[t] from x[0] = 0, for each row."""
+    sums = staying.cumsum(-1)
+    return functional.pad(sums + (entering[:, :-1] - sums + staying).logcumsumexp(-1), (1, 0), value=_NEVER)
+
+
+class _Speller:
+    """Each next token's probability from CTC's prefix probabilities (Graves 2012, section 7.5.2)."""
+
+    def __init__(self, logs: Tensor, blank: int, barred: Sequence[int]) -> None:
+        self._logs, self._blank, self._barred = logs.double(), blank, list(barred)
+        # For each hypothesis and each gap between frames: its probability if it ends in a blank, or in its last token.
+        self._blanks = functional.pad(self._logs[:, blank].cumsum(0), (1, 0))[None]
+        self._tokens = torch.full_like(self._blanks, _NEVER)
+        self._last = torch.tensor([blank])
+
+    def __call__(self, parents: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        if tokens:
+            rows, new = torch.tensor(parents), torch.tensor(tokens)
+            unrepeated = self._tokens[rows].masked_fill((self._last[rows] == new)[:, None], _NEVER)
+            self._tokens = _running(self._blanks[rows].logaddexp(unrepeated), self._logs[:, new].T)
+            self._blanks, self._last = _running(self._tokens, self._logs[:, self._blank]), new
+        either = self._blanks.logaddexp(self._tokens)
+        top = either.max(1, keepdim=True).values
+        scores = ((either[:, :-1] - top).exp() @ self._logs.exp() + 1e-300).log() + top
+        scores[range(len(scores)), self._last] = (self._blanks[:, :-1] + self._logs[:, self._last].T).logsumexp(1)
+        scores[:, self._barred] = _NEVER
+        scores[:, self._blank] = either[:, -1]
+        return scores.log_softmax(1).float()
+
+
+class Ctc(Network):
+    spells = True
+    tokens_per_second = 30
+
+    def __init__(self, model: Any, extractor: Any, tokenizer: Any) -> None:
+        super().__init__(model, extractor, tokenizer)
+        self.end = tokenizer.pad_token_id  # the blank
+        symbols = tokenizer.convert_ids_to_tokens(range(model.config.vocab_size))
+        marks = dict.fromkeys(tokenizer.all_special_tokens, "") | {tokenizer.word_delimiter_token: " "}
+        self._letters: list[str] = [marks.get(symbol, symbol or "") for symbol in symbols]
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        layers: nn.ModuleList = self.model.base_model.encoder.layers
+        return layers
+
+    def encode(self, samples: Array, for_words: bool) -> tuple[Tensor, Tensor]:
+        values = self.extractor(np.pad(samples, _OVERHANG // 2), sampling_rate=RATE, return_tensors="pt").input_values
+        output = self.model(values.to(self.model.dtype), output_hidden_states=True)
+        middle, last = output.hidden_states[2 * len(self.layers) // 3], output.hidden_states[-1]
+        return torch.cat([middle[0], last[0]], 1)[: len(samples) // HOP], output.logits[0].float().log_softmax(1)
+
+    def stepper(self, memory: Tensor) -> Stepper:
+        return _Speller(memory, self.end, [token for token, letter in enumerate(self._letters) if not letter])
+
+    def loss(self, memory: Tensor, text: str) -> Tensor:
+        token_of = {letter.lower(): token for token, letter in enumerate(self._letters)}
+        wanted = torch.tensor([token_of[letter] for letter in text.lower() if letter in token_of], dtype=torch.long)
+        return functional.ctc_loss(
+            memory, wanted, torch.tensor(len(memory)), torch.tensor(len(wanted)), self.end, "sum", True
+        )
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return "".join(self._letters[token] for token in tokens)
+
+    def transcribe(self, samples: Array, quickly: bool = False) -> str:
+        best = self.encode(samples, True)[1].argmax(1).tolist()
+        return " ".join(self.text([token for token, _ in groupby(best)]).split())

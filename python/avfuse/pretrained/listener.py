@@ -1,0 +1,52 @@
+"""An adapted encoder and its head as a front end: from samples to features that a perceptron stream reads."""
+
+import math
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+
+from avfuse.arrays import Array
+from avfuse.io.text import read_json, write_json
+from avfuse.pretrained import SETTINGS, pieces_in
+from avfuse.pretrained.head import Head
+from avfuse.pretrained.hub import load_network
+from avfuse.pretrained.network import HOP, Network, levelled
+
+_HEAD = "head.safetensors"
+
+
+def save_listener(folder: Path, network: Network, head: Head, for_words: bool) -> None:
+    network.save(folder)
+    save_file(head.state_dict(), folder / _HEAD)
+    write_json(folder / SETTINGS, {"for_words": for_words, "language": network.language})
+
+
+class Listener:
+    def __init__(self, folder: Path) -> None:
+        self.network, settings, weights = load_network(folder), read_json(folder / SETTINGS), load_file(folder / _HEAD)
+        self.network.language, self._for_words = settings["language"], settings["for_words"]
+        self._head = Head(len(weights["mean"])).eval()
+        self._head.load_state_dict(weights)
+
+    @torch.inference_mode()
+    def hear(self, samples: Array, frames: int) -> tuple[Array, Array | None]:
+        """Features for so many frames of 10 ms; and, if the model's words are used, the memory of each equal piece."""
+        count = pieces_in(frames)
+        length = math.ceil(len(samples) / HOP / count) * HOP
+        pieces = np.pad(levelled(samples), (0, count * length - len(samples))).reshape(count, length)
+        encoded, memories = zip(*(self.network.encode(piece, self._for_words) for piece in pieces), strict=True)
+        features = self._head(torch.cat(encoded).float()[None])[0, :frames].numpy()
+        return features, torch.cat(memories).float().numpy() if self._for_words else None
+
+
+@lru_cache(maxsize=1)
+def _loaded(folder: Path, _changed: int) -> Listener:
+    return Listener(folder)
+
+
+def listener_in(folder: Path) -> Listener:
+    """Loaded once for a process and the jobs that it forks."""
+    return _loaded(folder, (folder / _HEAD).stat().st_mtime_ns)

@@ -1,0 +1,71 @@
+"""What avfuse asks of a pretrained network, whatever its family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from avfuse.arrays import Array
+
+_RMS = 0.05
+HOP = 320  # samples per encoder frame
+# Given each hypothesis's parent in the last call and its new token, the log probabilities (hypotheses, tokens) of
+# what follows. The first call has no tokens, and gives one row.
+Stepper = Callable[[Sequence[int], Sequence[int]], Tensor]
+
+
+def fastest_type() -> torch.dtype:
+    """bfloat16 is three times faster where the processor has it, and far slower elsewhere."""
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+
+
+def levelled(samples: Array) -> Array:
+    """At one loudness, so that nothing depends on a recording's gain."""
+    return np.asarray(samples * (_RMS / max(float(samples.std()), 1e-9)), np.float32)
+
+
+class Network(ABC):
+    end: int  # the token that ends a hypothesis
+    spells: bool  # whether its tokens are too short for an unfinished word to have a pronunciation
+    tokens_per_second: int  # more than anyone says
+    language = "en"  # what a model that knows several is asked to write
+
+    def __init__(self, model: Any, extractor: Any, tokenizer: Any) -> None:
+        self.model, self.extractor, self.tokenizer = model.eval().requires_grad_(False), extractor, tokenizer
+
+    @property
+    @abstractmethod
+    def layers(self) -> nn.ModuleList:
+        """The encoder's transformer layers."""
+
+    @abstractmethod
+    def encode(self, samples: Array, for_words: bool) -> tuple[Tensor, Tensor]:
+        """A middle and the last layer side by side, one row per `HOP`; and the memory that words are read from."""
+
+    @abstractmethod
+    def stepper(self, memory: Tensor) -> Stepper: ...
+
+    @abstractmethod
+    def loss(self, memory: Tensor, text: str) -> Tensor:
+        """Minus the log probability of a text."""
+
+    @abstractmethod
+    def text(self, tokens: Sequence[int]) -> str: ...
+
+    @abstractmethod
+    def transcribe(self, samples: Array, quickly: bool = False) -> str:
+        """As the model's makers decode it, or `quickly` and a little worse."""
+
+    def language_of(self, samples: Array) -> str:
+        return self.language
+
+    def most_tokens(self, seconds: float) -> int:
+        return 10 + round(self.tokens_per_second * seconds)
+
+    def save(self, folder: Path) -> None:
+        for part in (self.model, self.extractor, self.tokenizer):
+            part.save_pretrained(folder)

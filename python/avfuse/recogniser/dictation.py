@@ -1,0 +1,85 @@
+"""From a recording to its words, in a pretrained model's own vocabulary and spelling."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from avfuse.arrays import Array, moving_average
+from avfuse.pretrained.proposer import Proposals, Proposer
+from avfuse.pretrained.rescoring import audio_share, posteriors
+from avfuse.pretrained.writing import matches, written_words
+from avfuse.recogniser.job import Job
+from avfuse.recogniser.signs import sound_changes
+from avfuse.recogniser.transcript import Phone, Segment, Transcript, Word
+
+_WINDOW = 14.0  # seconds
+_PAUSE = 15  # frames on either side, over which the best place to cut a window is judged
+_SHORTEST_REST = 1.0  # seconds that a cut leaves at a window's end
+_CAPTION_GAP = 1.0  # seconds without words that end a segment
+
+
+class Dictation:
+    """For one recording."""
+
+    def __init__(self, job: Job, proposer: Proposer, weights: Sequence[float]) -> None:
+        self._job, self._proposer, self._weights, self._shift = job, proposer, weights, job.loaded.shift
+
+    def run(self) -> Transcript:
+        recording, start, words = self._job.recording, 0.0, list[Word]()
+        while (end := recording.read_until(start + _WINDOW)) > start:
+            if end == start + _WINDOW:
+                end = self._pause_in(start, end)
+            words += self._read(start, end)
+            recording.forget_before(start := end)
+        return self._job.finish(start, list(_segments(words)))
+
+    def _pause_in(self, start: float, end: float) -> float:
+        """The time that is least like speech, after the window's first third."""
+        (observation,) = self._job.recording.observe([(start, end)])
+        lead = moving_average(self._proposer.speech_lead(self._proposer.streams(observation)), _PAUSE)
+        first, last = len(lead) // 3, len(lead) - round(_SHORTEST_REST / self._shift)
+        return round(start + (first + int(lead[first:last].argmin())) * self._shift, 2)
+
+    def _read(self, start: float, end: float) -> list[Word]:
+        (observation,) = self._job.recording.observe([(start, end)])
+        streams, sound = self._proposer.streams(observation), observation.sound
+        assert sound and sound.memory is not None
+        lips = (1 - audio_share(self._weights)) * streams.trust
+        present = np.column_stack([observation.heard, observation.seen > 0])
+        self._job.note(start + observation.times, present, np.column_stack([1 - lips, lips]))
+        if not sound_changes(sound, self._shift):
+            return []
+        (proposals,) = self._proposer.propose(streams, sound.memory)
+        return list(self._words(proposals, start, len(observation.times)))
+
+    def _words(self, proposals: Proposals, start: float, frames: int) -> Iterator[Word]:
+        """A word's confidence is the posterior of the sentences that have it."""
+        odds = posteriors(proposals.terms, self._weights)
+        best = proposals.sentences[int(odds.argmax())]
+        sure = np.zeros(len(best.words))
+        for other, share in zip(proposals.sentences, odds, strict=True):
+            sure[list(matches(best.words, other.words))] += share
+        states, firsts, places = proposals.prefixes.alignment(best.words)
+        times = (start + self._shift * np.r_[firsts, frames]).round(3)
+        for text, spoken in written_words(best.text, self._proposer.to_words):
+            confidence = round(float(sure[list(spoken)].min()), 3)
+            phones = self._phones(states, times, np.flatnonzero(np.isin(places, spoken)), confidence)
+            yield Word(text, phones[0].start, phones[-1].end, confidence, phones)
+
+    def _phones(self, states: Array, times: Array, steps: Array, confidence: float) -> tuple[Phone, ...]:
+        """Those of these steps of an alignment."""
+        labels = [self._proposer.phones.labels[state] for state in states[steps]]
+        runs = np.split(np.arange(len(steps)), [n for n, (_, place) in enumerate(labels) if n and not place])
+        return tuple(
+            Phone(labels[run[0]][0], float(times[steps[run[0]]]), float(times[steps[run[-1]] + 1]), confidence)
+            for run in runs
+        )
+
+
+def _segments(words: Sequence[Word]) -> Iterator[Segment]:
+    """One for each sentence, or for each stretch between long pauses."""
+    first = 0
+    for number, word in enumerate(words, 1):
+        if number == len(words) or word.text[-1] in ".?!" or words[number].start - word.end > _CAPTION_GAP:
+            yield Segment(words[first].start, word.end, tuple(words[first:number]))
+            first = number
