@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
-from avfuse.arrays import Array, log_softmax
+from avfuse.arrays import Array
 
 # The terms of a sentence's score. A stream gives its sum over the frames, and the sum of its mean in each state of
 # speech, in which a long vowel counts no more than a short consonant. The units make each weight about 1.
@@ -27,7 +28,7 @@ def terms_of(score: float, words: int, streams: Sequence[Array], states: Array, 
 
 
 def posteriors(terms: Array, weights: Sequence[float] | Array) -> Array:
-    return np.asarray(np.exp(log_softmax(_SHARPNESS * terms @ weights)))
+    return np.asarray(softmax(_SHARPNESS * terms @ weights))
 
 
 def audio_share(weights: Sequence[float]) -> float:
