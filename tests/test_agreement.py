@@ -18,6 +18,7 @@ from avfuse.models.views import Observation
 from avfuse.recogniser.folder import load_model
 from avfuse.vision.degrade import disguise
 from avfuse.vision.features import Lips
+from avfuse.vision.likeness import look_of
 
 MODEL = load_model(Path(__file__).parent / "format1/model")
 FIXED = replace(MODEL.system, gate=None)
@@ -30,11 +31,11 @@ def scores(fuser, seed, frames=300, noise=1.0):
     return np.float32(20 * np.eye(len(fuser.pdfs))[states] + random.normal(0, noise, (frames, len(fuser.pdfs))))
 
 
-def weigh(monkeypatch, fuser, audio, video, swing=20):
+def weigh(monkeypatch, fuser, audio, video, swing=20, crops=None):
     """The evidence for these scores, where the level swings by so many dB with each syllable."""
     times, pictures = FrontEnd().times(len(audio)), np.arange(0, len(audio) / 100, 0.04)
     sound = Sound(np.zeros((len(times), 13)), 40 + swing * np.sin(4 * np.pi * times) ** 2)
-    lips = Lips(pictures, np.ones(len(pictures)), np.zeros((len(pictures), 100), np.float32))
+    lips = Lips(pictures, np.ones(len(pictures)), np.zeros((len(pictures), 100), np.float32), crops)
     monkeypatch.setattr(fuser, "side", lambda number, _: [(audio, video)[number]])
     return next(fuser.evidence([Observation("key", times, sound, lips)]))
 
@@ -76,6 +77,19 @@ def test_a_weak_lip_reader_is_held_to_its_own_standard(monkeypatch, tmp_path):
     video = scores(weak, 2, 600) + 0.25 * audio
     assert weigh(monkeypatch, strong, audio, video).trust.max() < 0.3
     assert weigh(monkeypatch, weak, audio, video).trust.min() == 1
+
+
+def test_a_stranger_gets_no_benefit_of_the_doubt_in_noise(monkeypatch, tmp_path):
+    known, strange = np.random.default_rng(0).integers(60, 200, (2, 1, 40, 48), np.uint8).repeat(75, axis=1)
+    side_lit = np.uint8(known * np.linspace(0.4, 1.2, 48))
+    gate = shutil.copytree(MODEL.system.gate, tmp_path / "gate")
+    faces = look_of(Lips(np.arange(75) / 25, np.ones(75), np.zeros((75, 100)), known))[None]
+    write_ark(gate / "pdfs.ark", [*read_ark(gate / "pdfs.ark"), ("faces", faces)])
+    fuser = Fuser(replace(MODEL.system, gate=gate))
+    audio, unrelated = scores(fuser, 1), scores(fuser, 2)
+    assert weigh(monkeypatch, fuser, audio, unrelated, 1, side_lit).trust.min() == 1
+    assert weigh(monkeypatch, fuser, audio, unrelated, 1, strange).trust.max() == 0
+    assert weigh(monkeypatch, fuser, audio, audio, 1, strange).trust.min() == 1
 
 
 def test_the_lips_alone_are_not_guarded(monkeypatch, guarded):

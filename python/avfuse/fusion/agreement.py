@@ -17,8 +17,9 @@ _EAR_TEMPERATURE, _EYE_TEMPERATURE = 0.3, 0.2
 _CHANCE = 0.17  # the correlation's standard deviation between unrelated streams, times the root of the blocks
 _LEAST_LAG = 2  # blocks
 # The correlation that good lips reach at the least, against each of two measures of the sound.
-_BY_CONTRAST = ((0.14, 0.39), (0.0, 0.33))
-_BY_SWING = ((2.1, 5.1), (0.0, 0.33))
+_IN_CLEAR_SOUND = 0.33
+_BY_CONTRAST = ((0.14, 0.39), (0.0, _IN_CLEAR_SOUND))
+_BY_SWING = ((2.1, 5.1), (0.0, _IN_CLEAR_SOUND))
 _TRUST = ((0.3, 0.7), (0.0, 1.0))  # against the part of that correlation that the lips reach
 
 
@@ -54,6 +55,10 @@ class Agreement:
         """
         reached, expected = self.against_good_lips().T
         return np.asarray(np.interp(reached / (skill * expected), *_TRUST))
+
+    def proven(self, skill: float) -> Array:
+        """As `trust`, but with no benefit of the doubt: whatever the noise, the lips must agree as in clear sound."""
+        return np.asarray(np.interp(self.measures()[:, 0] / (skill * _IN_CLEAR_SOUND), *_TRUST))
 
 
 def frame_shift(observation: Observation) -> float:

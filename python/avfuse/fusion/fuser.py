@@ -19,6 +19,7 @@ from avfuse.models.mdl import read_transitions
 from avfuse.models.scorers import load_stream
 from avfuse.models.streams import is_visual, needs_crops
 from avfuse.models.views import Observation
+from avfuse.vision.likeness import is_stranger
 
 
 class Fuser:
@@ -33,6 +34,7 @@ class Fuser:
         self._gate = Gate.load(system.gate / "gate.ark") if system.gate else None
         learned = dict(read_ark(system.gate / "pdfs.ark")) if system.gate else {}
         gated, self._skill = learned.get("pdfs", np.zeros(0, int)), float(learned.get("skill", [1])[0])
+        self._faces = learned.get("faces")
         self.pdfs = np.union1d(used, gated)
         self._gated = slice(None) if len(gated) in (0, len(self.pdfs)) else np.searchsorted(self.pdfs, gated)
         phones = Lang(system.lang).phones
@@ -42,7 +44,8 @@ class Fuser:
         self._sides = [[(load_stream(stream, self.pdfs), share) for stream, share in side] for side in sides]
         self.sighted = [bool(side) and all(is_visual(stream) for stream, _ in side) for side in sides]
         self._guarded = system.guard or bool(self._gate)
-        self.needs_crops = any(needs_crops(stream) for side in sides for stream, _ in side)
+        self.is_visual, self.knows_faces = system.is_visual, self._faces is not None
+        self.needs_crops = self.knows_faces or any(needs_crops(stream) for side in sides for stream, _ in side)
 
     @cached_property
     def routing(self) -> bytes:
@@ -78,7 +81,8 @@ class Fuser:
         observation = in_step(observation, agreement.lag)
         if self._gate:
             exponents = self._gate(reliability_cues(observation, ear, advanced(eye, agreement.lag), agreement))
-        trust = agreement.trust(self._skill)
+        is_strange = self._faces is not None and is_stranger(observation.lips, self._faces)
+        trust = agreement.proven(self._skill) if is_strange else agreement.trust(self._skill)
         return Evidence((audio, video), self._present(observation), exponents, trust, agreement.lag)
 
     def fuse(self, evidence: Evidence, audio_weight: float) -> Array:

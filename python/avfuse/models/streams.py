@@ -77,10 +77,14 @@ def is_visual(folder: Path) -> bool:
     return modalities(folder) == {VIDEO}
 
 
+def reads_motion(folder: Path) -> bool:
+    """Whether the stream has the lip features that carry over to new faces."""
+    return any(view.get("motion") for view in details_of(folder)["views"])
+
+
 def needs_crops(folder: Path) -> bool:
     """Whether the stream reads the pictures of the mouth, and not only the stored features."""
-    details = details_of(folder)
-    return details["kind"] == NETWORK or any(view.get("motion") for view in details["views"])
+    return details_of(folder)["kind"] == NETWORK or reads_motion(folder)
 
 
 def is_speaker_adapted(folder: Path) -> bool:

@@ -104,6 +104,7 @@ class Reader:
     def read(self, utterances: Sequence[Scored], search: Search) -> list[Reading]:
         if not utterances:
             return []
+        search = search.bounded() if self.fuser.is_visual else search
         found = lattices(self.fuser.routing, search, _scores([each.likes for each in utterances]), text=True)
         if len(found) < len(utterances):
             raise AvfuseError("the search found no path through the model's graph")

@@ -19,9 +19,11 @@ from avfuse.fusion.system import System
 from avfuse.io.tables import write_ark
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi.alignments import read_alignments
+from avfuse.models.streams import reads_motion
 from avfuse.models.views import Observation
 from avfuse.vision.degrade import disguise
 from avfuse.vision.features import describe_crops
+from avfuse.vision.likeness import distinct, look_of
 
 BLIND_AUDIO_WEIGHT = 0.45  # on top of the gate; noise misleads a search more than it does single frames
 _MOST_VALUES = 30_000_000  # log-likelihoods of each stream to learn from
@@ -29,6 +31,7 @@ _MOST_FRAMES = 80_000
 _SILENCE_KEPT = 0.25
 _DUBBED, _DISGUISED = 0.12, 0.2  # the shares of utterances that get another's lips, and an unknown face
 _LEAST_SKILL = 0.1
+_SKILL_ON_KNOWN_FACES = 0.5
 _RULED_OUT = -6e4  # about the least that float16 holds
 _UNITS, _STEPS, _DECAY = 24, 2500, 1e-3
 
@@ -96,10 +99,18 @@ def skill_of(agreed: Array) -> float:
     return float(np.clip(reached / expected, _LEAST_SKILL, 1))
 
 
+def _known_faces(system: System, source: Source, skill: float) -> list[Array]:
+    """How the tune set's mouths look, if the lip reader is one that knows them and would not know others."""
+    if skill < _SKILL_ON_KNOWN_FACES or any(reads_motion(stream) for stream, _ in system.video):
+        return []
+    looks = (look_of(each.lips) for shard in source.shards for each in source.read(shard, crops=True))
+    return [look for look in looks if look is not None]
+
+
 def learn_weights(folder: Path, system: System, graph: Path, sources: Sequence[Source], alignments: Path) -> None:
     """`gate.ark`, scaled so that an audio weight of 0.5 leaves its balance alone, and `pdfs.ark`.
 
-    That holds the pdfs that the gate reads, and the lip reader's skill, by which `Agreement.trust` judges new faces.
+    That holds the pdfs that the gate reads, the lip reader's skill, and the faces that it knows.
     """
     pdfs = Fuser(replace(system, audio=(), video=()), graph).pdfs
     pairs = [(source, shard) for source in sources for shard in source.shards]
@@ -113,5 +124,8 @@ def learn_weights(folder: Path, system: System, graph: Path, sources: Sequence[S
     prior = np.log(np.bincount(truth, minlength=len(pdfs)) + len(truth) / len(pdfs)).astype(np.float32)
     gate = train_gate(cues, [audio, video], truth, prior, _UNITS, _STEPS, _DECAY)
     replace(gate, scales=gate.scales * 2 / gate(cues).sum(axis=1).mean()).save(folder / "gate.ark")
-    skill = np.array([skill_of(agreed)], np.float32)
-    write_ark(folder / "pdfs.ark", [("pdfs", pdfs), ("skill", skill)])
+    skill = skill_of(agreed)
+    learned = {"pdfs": pdfs, "skill": np.array([skill], np.float32)}
+    if faces := _known_faces(system, sources[0], skill):
+        learned["faces"] = distinct(faces)
+    write_ark(folder / "pdfs.ark", learned.items())
