@@ -119,7 +119,16 @@ def test_a_large_language_model_is_pruned_and_rescored(corpus, tmp_path):
         [word, others[(7 * number + step) % len(others)]] for number, word in enumerate(others) for step in range(9)
     ]
     (tmp_path / "lm.arpa").write_text(bigram_arpa(said + 3 * filler))
-    options = ["--arpa", tmp_path / "lm.arpa", "--blind", "false", "--systems", "video,fused"]
+    options = [
+        "--arpa",
+        tmp_path / "lm.arpa",
+        "--blind",
+        "false",
+        "--systems",
+        "video,fused",
+        "--lip-features",
+        "motion",
+    ]
     run_folder(corpus, tmp_path / "work", *options)
     work = tmp_path / "work"
     assert (work / "model/graph/G.carpa").exists() and not (work / "exp/graph/tri_audio/transitions.int").exists()

@@ -40,7 +40,7 @@ class _Witness:
         if source.lips != self._lips:
             self._lips, self._video = source.lips, {}
         video = [self._video[key] for key in keys] if self._video.keys() >= set(keys) else None
-        observations = source.observe(keys, fuser.knows_faces if video else fuser.needs_crops)
+        observations = source.observe(keys, fuser.needs_crops)
         keep = fuser.sighted[1] and sum(len(each.times) for each in observations) * len(fuser.pdfs) < _MOST_KEPT
         for key, evidence in zip(keys, fuser.evidence(observations, video), strict=True):
             if keep:

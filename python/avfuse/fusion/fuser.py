@@ -44,8 +44,8 @@ class Fuser:
         self._sides = [[(load_stream(stream, self.pdfs), share) for stream, share in side] for side in sides]
         self.sighted = [bool(side) and all(is_visual(stream) for stream, _ in side) for side in sides]
         self._guarded = system.guard or bool(self._gate)
-        self.is_visual, self.knows_faces = system.is_visual, self._faces is not None
-        self.needs_crops = self.knows_faces or any(needs_crops(stream) for side in sides for stream, _ in side)
+        self.is_visual = system.is_visual
+        self.needs_crops = self._faces is not None or any(needs_crops(stream) for side in sides for stream, _ in side)
 
     @cached_property
     def routing(self) -> bytes:
