@@ -101,9 +101,3 @@ def test_with_a_grammar_the_model_is_a_stream(corpus, tmp_path):
 def test_other_runs_do_not_load_pytorch():
     code = "import sys, avfuse.steps; avfuse.steps.load_steps(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_a_name_that_cannot_be_had_is_reported(corpus, tmp_path):
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    result = run_folder(corpus, tmp_path, "--audio-model", "nobody/nothing", fails=True, env=offline)
-    assert "nobody/nothing is no file or folder here, and Hugging Face did not give it" in result.stderr

@@ -160,6 +160,12 @@ def test_a_name_is_not_taken_for_a_path(tmp_path, monkeypatch):
     assert [name for name in names if is_hub_name(name)] == names[:1]
 
 
+def test_a_name_that_cannot_be_had_is_reported(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(AvfuseError, match="nobody/nothing is no file or folder here, and Hugging Face did not give it"):
+        hub.fetch("nobody/nothing")
+
+
 def edit_config(folder, **changes):
     (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
 
