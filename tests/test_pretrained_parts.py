@@ -111,13 +111,14 @@ def test_the_alignment_is_the_best_of_all_paths(seed):
 
 def test_the_hmm_brings_a_sentence_into_a_beam_that_would_have_lost_it(ctc_folder):
     network = hub.load_network(ctc_folder)
+    network.spells = False  # each letter is a word here
     frames = [[0, 0, 0, 0.7, 0.3], [0, 0, 1, 0, 0], [0, 0, 0, 1, 0]]  # "A A" or, less likely, "B A"
     logs = (torch.tensor(frames) + 1e-9).log()
     lips = 3 * np.eye(4, dtype=np.float32)[[3, 3, 3, 1, 2]]
 
     def best(likes):
         prefixes = prefixes_of(likes)
-        found = search(network, logs, prefixes, spoken_words, beam=2, longest=6)
+        found = search(network, logs, prefixes, spoken_words, beam=1, longest=6)
         return max(found, key=lambda each: each.score + prefixes.whole(each.words)).text
 
     assert (best(0 * lips), best(lips)) == ("A A", "B A")

@@ -109,7 +109,8 @@ class Proposer:
         for each in sentences:
             states, starts, _ = prefixes.alignment(each.words)
             both = (streams.audio, streams.video)
-            terms.append(terms_of(each.score, len(each.words), both, states, starts, self.phones.pause))
+            counted = 0 if self._network.spells else len(each.words)  # else a missing space would save a word's cost
+            terms.append(terms_of(each.score, counted, both, states, starts, self.phones.pause))
         return Proposals(
             [each if each.words else replace(each, text="") for each in sentences], np.array(terms), prefixes
         )

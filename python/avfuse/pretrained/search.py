@@ -40,10 +40,11 @@ def search(
     best, to_words = -np.inf, lru_cache(None)(to_words)
 
     def fit(words: Words, is_open: bool) -> float:
+        if network.spells:  # judged only at each word's end, a hypothesis would gain by never ending a word
+            return 0.0
         if not is_open or not words:
             return prefixes.begun(words)
-        before = prefixes.begun(words[:-1])
-        return before if network.spells else max(prefixes.begun(words), before - _FRAGMENT_COST)
+        return max(prefixes.begun(words), prefixes.begun(words[:-1]) - _FRAGMENT_COST)
 
     for length in range(longest + 1):
         logs = step([path.parent for path in paths], [path.tokens[-1] for path in paths if path.tokens])
@@ -63,7 +64,7 @@ def search(
                 if known := found.get(words):
                     text, score = known.text if known.score > score else text, float(np.logaddexp(known.score, score))
                 found[words] = Hypothesis(text, words, score)
-                best = max(best, score + prefixes.whole(words))
+                best = max(best, score if network.spells else score + prefixes.whole(words))
                 continue
             text = network.text((*path.tokens, token))
             words, last = to_words(text), text[-1:].lower()
