@@ -125,7 +125,7 @@ def learn_weights(folder: Path, system: System, graph: Path, sources: Sequence[S
     gate = train_gate(cues, [audio, video], truth, prior, _UNITS, _STEPS, _DECAY)
     replace(gate, scales=gate.scales * 2 / gate(cues).sum(axis=1).mean()).save(folder / "gate.ark")
     skill = skill_of(agreed)
-    learned = {"pdfs": pdfs, "skill": np.array([skill], np.float32)}
+    learned: dict[str, Array] = {"pdfs": pdfs, "skill": np.array([skill], np.float32)}
     if faces := _known_faces(system, sources[0], skill):
         learned["faces"] = distinct(faces)
     write_ark(folder / "pdfs.ark", learned.items())
