@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from avfuse.io.media import sound_blocks, wav_bytes
 from avfuse.io.text import read_table
 from avfuse.recogniser.confidence import Calibration, fit_weights, predictors
 from avfuse.recogniser.slots import sentences_in
+from avfuse.recogniser.verdict import jumps
 from clips import WORDS, sentence, write_clip
 from conftest import avfuse
 from praatio import textgrid
@@ -85,6 +87,14 @@ def test_two_sentences_in_a_short_file(recogniser, clip, tmp_path, streams):
     result = recogniser.transcribe(path, streams)
     assert result.duration < 1.5 * recogniser.model.use.longest
     assert [" ".join(word.text for word in each.words) for each in result.segments] == [TEXT, TEXT]
+
+
+@pytest.mark.parametrize(
+    ("text", "pause", "expected"), [("a b b c", 0, True), ("a b b c", 0.3, False), ("b c a b", 0, False)]
+)
+def test_nobody_jumps_between_sentences_without_a_pause(text, pause, expected):
+    words = [SimpleNamespace(text=word, start=n, end=n + 1 - pause) for n, word in enumerate(text.split())]
+    assert jumps(words, ["a", "b", "c"]) == expected
 
 
 def test_sentences_are_found_among_parts():

@@ -75,7 +75,9 @@ class Transcriber:
         if doubted:
             others = self._reader.read([utterances[n] for n in doubted], self._loaded.loose)
             for number, other in zip(doubted, others, strict=True):
-                readings[number] = other if number in unfinished else likelier(readings[number], other)
+                readings[number] = (
+                    other if number in unfinished else likelier(readings[number], other, self._loaded.slots)
+                )
         return readings
 
     def _sentences(self, reading: Reading) -> tuple[int, int] | None:

@@ -1,10 +1,12 @@
 """Which reading of an utterance to believe, and whether to believe it at all."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from avfuse.recogniser.confidence import Calibration
 from avfuse.recogniser.reader import Reading, Scored
 from avfuse.recogniser.signs import smoothed
+from avfuse.recogniser.slots import Slots, sentences_in
 from avfuse.recogniser.transcript import Segment, Unrecognised, Word
 
 # The misfits, in bits, beyond which words are doubted, and beyond which they are left out. GRID's own talker has
@@ -17,6 +19,7 @@ _DOUBTFUL = 0.5  # the highest confidence in a stretch that does not fit
 _SNUG = 4.0  # nats a frame, over any tenth of a second, within which no other graph could do much better
 _DECISIVE = 1.25  # how many times worse a whole sentence must fit, to lose to a broken one amid silence
 _SHORTEST_SPEECH = 0.8  # seconds
+_HESITATION = 0.15  # seconds
 
 
 def limits_for(calibration: Calibration, usual: tuple[float, float] = _LIMITS) -> tuple[float, float]:
@@ -29,13 +32,24 @@ def is_snug(reading: Reading, shift: float) -> bool:
     return bool(smoothed(reading.fit.gaps, 0.11, shift).max() < _SNUG)
 
 
-def likelier(whole: Reading, loose: Reading) -> Reading:
+def jumps(words: Sequence[Word], slots: Slots) -> bool:
+    """Whether the words go from the middle of one sentence into the middle of another, without even a pause."""
+    pairs = [(words[part.start - 1], words[part.start]) for part in sentences_in([w.text for w in words], slots)[1:]]
+    return any(
+        before.text not in slots[-1] and after.text not in slots[0] and after.start - before.end < _HESITATION
+        for before, after in pairs
+    )
+
+
+def likelier(whole: Reading, loose: Reading, slots: Slots) -> Reading:
     """Of one sentence of a fixed grammar, and the loosened grammar's reading.
 
     The loosened grammar makes fewer words cheaper, which noise and strange voices would exploit. So the streams
     alone decide here, and the whole sentence has the benefit of the doubt.
     """
     if loose.words and loose.fit.misfit > _SCRAP_LIMITS[0] and whole.fit.misfit < loose.fit.misfit + _HEADROOM:
+        return whole
+    if whole.fit.misfit <= _LIMITS[0] and jumps(loose.words, slots):
         return whole
     margin = _DECISIVE if loose.words and not loose.cut else 1.0
     return whole if whole.fit.gaps.sum() <= margin * loose.fit.gaps.sum() else loose
