@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Stages 6 and 7 of run.sh for a Hugging Face model's own vocabulary, which needs no graph.
-# Usage: local/run_own_words.sh tune|test
+# Its argument is the set: tune or test.
 set -euo pipefail
 . utils/options.sh
 . local/systems.sh
