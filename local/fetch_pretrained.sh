@@ -5,5 +5,5 @@ set -euo pipefail
 . local/systems.sh
 
 root=$(dirname "$(dirname "$(readlink -f "$0")")")
-if [ "$(dirname "$AVFUSE_PYTHON")" -ef "$root/.venv/bin" ]; then utils/setup.sh pretrained; fi
+if [ "$(dirname "$AVFUSE_PYTHON")" -ef "$root/.venv/bin" ]; then "$root/utils/setup.sh" pretrained; fi
 steps/fetch_model.sh "$pretrained"
