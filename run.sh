@@ -70,7 +70,7 @@ if stage 6 "tune stream weights, beam, grammar scale and insertion penalty"; the
     utils/mkgraph.sh "$graph_lang" "$hmm" "$graph"
     steps/adapt_speakers.sh "$graph" "$feats/tune" "$hmm" "$speakers/tune"
     if [ "$streams" != gmm ]; then
-      steps/tune_shares.sh --transform-dir "$speakers/tune" "$graph" "$feats/tune" "$model" "$shares"
+      steps/tune_shares.sh --transform-dir "$speakers/tune" "$lang" "$feats/tune" "$model" "$shares"
       model=$shares
     fi
     steps/tune.sh --streams "$streams" --blind "$is_blind" --transform-dir "$speakers/tune" \

@@ -10,5 +10,6 @@ steps/align.sh "$train/clean" data/lang_external "$(external_audio)" exp/ali_ext
 steps/train_fused.sh --tune-data "$external_feats/tune" \
   "$train/clean" data/lang_external exp/ali_external_audio exp/visual_cross_fused
 if [ "$reestimate" != none ]; then
-  steps/reestimate.sh --reestimate "$reestimate" "$train" data/lang_external exp/visual_cross_fused exp/reestimated
+  steps/reestimate.sh --reestimate "$reestimate" --sync exp/visual_cross_fused/sync \
+    "$train" data/lang_external exp/visual_cross_fused exp/reestimated
 fi

@@ -170,7 +170,7 @@ def test_the_three_steps_drop_in(recipe):
 
 
 def test_the_other_steps_tune_and_export_there(recipe, demo_work):
-    step("steps/tune_shares.sh", "exp/mono/graph", "data/test", "exp/fused", "exp/shares", cwd=recipe)
+    step("steps/tune_shares.sh", "data/lang", "data/test", "exp/fused", "exp/shares", cwd=recipe)
     step("steps/tune.sh", "data/lang", "exp/mono/graph", "data/test", "exp/shares", "exp/tuned", cwd=recipe)
     step("steps/export.sh", "data/train", "data/test", "data/lang", "exp/tuned", "model", cwd=recipe)
     recogniser, clip = load(recipe / "model"), demo_work / "data/synthetic/talker1/clip01.mp4"

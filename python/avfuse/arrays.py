@@ -29,6 +29,21 @@ def resample(rows: Array, times: Array, wanted: Array, nearest: bool = False) ->
     return np.asarray(slopes)
 
 
+def pooled(rows: Array, size: int) -> Array:
+    """The mean of each whole block of `size` rows."""
+    count = len(rows) // size
+    return np.asarray(rows[: count * size].reshape(count, size, *rows.shape[1:]).mean(axis=1))
+
+
+def posteriors(likes: Array, temperature: float) -> Array:
+    """From each row's log-likelihoods, scaled by `temperature`."""
+    odds = likes - likes.max(axis=1, keepdims=True)
+    odds *= np.float32(temperature)
+    np.exp(np.maximum(odds, -25, out=odds), out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return np.asarray(odds)
+
+
 def generator(*names: object) -> np.random.Generator:
     """A random generator that depends on `names` alone, and so not on how work is split into jobs."""
     return np.random.default_rng(int.from_bytes(hashlib.sha256(repr(names).encode()).digest()[:8]))

@@ -12,7 +12,7 @@ from avfuse.errors import AvfuseError, some
 from avfuse.fusion.system import System
 from avfuse.io.media import ArchiveEntry, Command
 from avfuse.io.tables import index_table
-from avfuse.io.text import read_text
+from avfuse.io.text import read_table, read_text
 from avfuse.jobs.cache import TREE, reads, reads_in
 from avfuse.jobs.staging import scratch_in
 from avfuse.kaldi.alignments import job_files, read_alignments, unpack_alignments
@@ -23,6 +23,7 @@ from avfuse.lang.lang import Lang, read_symbols
 from avfuse.lang.lexicon import Lexicon, read_lexicon, without_stress
 from avfuse.models import streams
 
+OFFSETS = "offsets"
 _FEATURE_FILES = ("text", "utt2spk", "frontend.json", "frame_shift", "condition.json", "origin")
 
 
@@ -223,6 +224,15 @@ def alignments(ali_dir: Path, source: Source, out: Path) -> Path:
                 f"{each.key} has {len(each.times)} frames in {source.data}, and {len(first[each.key])} in {ali_dir}"
             )
     return folder
+
+
+def in_step(own: Sequence[Source], folder: Path | None) -> list[Source]:
+    """The sources with the offsets that sync_lips.sh left in `folder`."""
+    if not folder:
+        return list(own)
+    reads(folder / OFFSETS)
+    offsets = {key: float(value) for key, value in read_table(folder / OFFSETS).items()}
+    return [replace(source, offsets=offsets) for source in own]
 
 
 def lip_copies(clean: Source, folder: Path | None) -> Sequence[Source]:

@@ -12,6 +12,7 @@ from avfuse.pretrained import is_hub_name
 
 CORPORA = ("demo", "grid", "avletters", "avdbae", "folder")
 SYSTEMS = ("audio", "video", "fused", "external_audio", "cross_fused", "joint", "early")
+MOUTHS = ("track", "flk", "boxes", "cropped")
 EXTERNAL_SYSTEMS = ("external_audio", "cross_fused")
 
 
@@ -81,7 +82,9 @@ class Settings:
         "baum-welch", "what to re-estimate in cross_fused afterwards", "none", "transitions", "baum-welch"
     )
     # Video
-    mouths: str = _setting("track", "track faces, read CLIP.boxes, or take whole frames", "track", "boxes", "cropped")
+    mouths: str = _setting(
+        "track", "track faces; the same by Fourier Lucas-Kanade alone; read CLIP.boxes; or take whole frames", *MOUTHS
+    )
     visual_features: Path | None = _setting(None, "an ark or scp file of visual features to use instead of the DCT")
     visual_rate: float = _setting(25.0, "frames per second of those features", least=1)
     lip_features: str = _setting(
@@ -94,7 +97,10 @@ class Settings:
     visual_context: int = _setting(4, "pictures spliced on either side")
     visual_step: float = _setting(0.04, "seconds between spliced pictures; 0 means the corpus's own frame period")
     visual_offset: float | None = _setting(
-        None, "seconds added to the audio's time to read the pictures (default: measured)", least=-1, most=1
+        None,
+        "seconds added to the audio's time to read the pictures (default: measured per recording)",
+        least=-1,
+        most=1,
     )
     nearest_frame: bool = _setting(False, "take the nearest picture to each audio frame, instead of interpolating")
     visual_lda: int | None = _setting(
@@ -154,6 +160,7 @@ class StepOptions:
     slow_start: bool = _setting(False, "twice the iterations, as long and varied sentences need")
     even: bool = _setting(False, "the same number of Gaussians in every state")
     lip_copies: Path | None = _setting(None, "further copies of the lips, from augment_lips.sh")
+    sync: Path | None = _setting(None, "each recording's offset between sound and picture, from sync_lips.sh")
     streams: str = _setting("both", "the streams to use; gmm means no networks", "both", "audio", "video", "gmm")
     transform_dir: Path | None = _setting(None, "fMLLR transforms for a SAT model (default: from a first pass)")
     model: Path | None = _setting(None, "the system's folder (default: the decode folder's parent)")

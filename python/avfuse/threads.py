@@ -1,5 +1,7 @@
-"""Threads, for work that releases the interpreter's lock: NumPy, the likelihood kernel and waiting on Kaldi."""
+"""The process's memory, and threads for work that releases the interpreter's lock: NumPy, Numba and Kaldi."""
 
+import ctypes
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -7,6 +9,14 @@ from typing import TypeVar
 T = TypeVar("T")
 U = TypeVar("U")
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's names
+
+
+def keep_freed_memory() -> None:
+    """glibc gives large arrays back to the system at once, and then pays a page fault for every page of the next."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def threaded_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from avfuse import __version__
 from avfuse.cli import compare, recipe, recognise, score, streams, tools
 from avfuse.errors import AvfuseError, describe
-from avfuse.threads import ONE_THREAD
+from avfuse.threads import ONE_THREAD, keep_freed_memory
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     else:
         options = _parser().parse_args(words)
     os.environ.update(ONE_THREAD)  # before NumPy loads: jobs and our own threads are the parallelism
+    keep_freed_memory()
     try:
         return int(options.handler(options) or 0)
     except BrokenPipeError:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from avfuse.recogniser.transcript import Transcript
 
 Recognise = Callable[[Any, Path, Any], "Transcript"]  # from a recogniser, a file and its visual features
-_FORMATS = ("text", "json", "ctm", "phone-ctm", "srt", "textgrid")
+_FORMATS = ("text", "json", "ctm", "phone-ctm", "srt", "vtt", "rttm", "textgrid")
 
 
 def _result_path(options: argparse.Namespace, file: Path) -> Path:
@@ -29,7 +29,7 @@ def _check(options: argparse.Namespace) -> None:
     from avfuse.io.outputs import check_outputs
 
     files: Sequence[Path] = options.files
-    if len(files) > 1 and options.format in ("srt", "textgrid") and not options.output_dir:
+    if len(files) > 1 and options.format in ("srt", "vtt", "textgrid") and not options.output_dir:
         raise AvfuseError(f"--format {options.format} with several files needs --output-dir")
     if options.render and len(files) > 1:
         raise AvfuseError("--render takes one input file")
@@ -103,8 +103,11 @@ def _each(options: argparse.Namespace, recognise: Recognise) -> "tuple[list[Tran
 
 def transcribe(options: argparse.Namespace) -> int:
     """Recognise videos with a trained model: prints "<file stem> <words>" for each."""
+    from avfuse.vision.cast import parse_face
+
+    face = parse_face(options.face)
     transcripts, failures = _each(
-        options, lambda model, file, features: model.transcribe(file, options.streams, features)
+        options, lambda model, file, features: model.transcribe(file, options.streams, features, face)
     )
     if options.lattices:
         from avfuse.decoding.search import write_lattices
@@ -137,7 +140,7 @@ def _shared(parser: argparse.ArgumentParser, default: str) -> argparse.ArgumentP
     parser.add_argument(
         "--output-dir", type=Path, metavar="DIR", help="write one file per input there, instead of printing"
     )
-    parser.add_argument("--render", type=Path, metavar="OUT.mp4", help="draw the mouth box, words and weight on a copy")
+    parser.add_argument("--render", type=Path, metavar="OUT.mp4", help="draw the faces, words and weight on a copy")
     parser.add_argument(
         "--visual-features", type=Path, metavar="ARK", help="by file stem, for a model trained on such features"
     )
@@ -146,6 +149,12 @@ def _shared(parser: argparse.ArgumentParser, default: str) -> argparse.ArgumentP
 
 def register(commands: Commands) -> None:
     parser = _shared(add_command(commands, "transcribe", transcribe), "text")
+    parser.add_argument(
+        "--face",
+        default="speaking",
+        metavar="speaking|left|right|N",
+        help="follow whoever speaks (the default), or transcribe one person only",
+    )
     parser.add_argument(
         "--lattices", metavar="WSPEC", help="write the word lattices; their words are in MODEL/lang/words.txt"
     )

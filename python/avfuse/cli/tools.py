@@ -6,6 +6,7 @@ from pathlib import Path
 
 from avfuse.cli.command import Commands, add_command
 from avfuse.errors import AvfuseError
+from avfuse.settings import MOUTHS
 
 
 def _sheet(options: argparse.Namespace) -> Path | None:
@@ -23,9 +24,9 @@ def _sheet(options: argparse.Namespace) -> Path | None:
 
 def track(options: argparse.Namespace) -> None:
     """Track the mouth in videos: its centres, a contact sheet of the crops, and DCT features."""
-    from avfuse.io.objects import read_matrix
     from avfuse.io.outputs import check_outputs
     from avfuse.io.tables import write_matrices
+    from avfuse.vision.cast import SPEAKING, parse_face
     from avfuse.vision.clips import Tracking
     from avfuse.vision.regions import MouthFinder, boxes_beside
 
@@ -33,8 +34,15 @@ def track(options: argparse.Namespace) -> None:
     check_outputs([options.centres, options.sheet, options.features], [*options.videos, *boxes, options.model])
     if options.centres and len(options.videos) > 1:
         raise AvfuseError("--centres takes one video")
-    template = read_matrix(options.model / "face.mat") if options.model else None
-    tracking = Tracking(MouthFinder(options.mouths, template), options.videos)
+    finder = MouthFinder(options.mouths or "track")
+    if options.model:
+        from avfuse.recogniser.folder import damage_reported, load_model
+
+        with damage_reported(options.model):
+            own = load_model(options.model).finder
+        finder = MouthFinder(options.mouths or own.mode, own.template)
+    face = parse_face(options.face)
+    tracking = Tracking(finder, options.videos, None if face == SPEAKING else face)
     if options.features:
         write_matrices(options.features, tracking.features())
     else:
@@ -99,11 +107,14 @@ def noisy_wav(options: argparse.Namespace) -> None:
 def register(commands: Commands) -> None:
     parser = add_command(commands, "track", track)
     parser.add_argument("videos", type=Path, nargs="+", metavar="VIDEO")
-    parser.add_argument("--centres", type=Path, metavar="OUT.tsv", help="frame, x and y, in source pixels")
+    parser.add_argument("--centres", type=Path, metavar="OUT.tsv", help="frame, x, y (source pixels), confidence")
     parser.add_argument("--sheet", type=Path, metavar="OUT.png", help="default: beside --centres")
     parser.add_argument("--features", metavar="WSPEC", help="100 DCT coefficients per picture, by file stem")
-    parser.add_argument("--model", type=Path, metavar="MODEL", help="register to this model's face template")
-    parser.add_argument("--mouths", choices=("track", "boxes", "cropped"), default="track")
+    parser.add_argument("--model", type=Path, metavar="MODEL", help="cut the crops as this model does")
+    parser.add_argument("--mouths", choices=MOUTHS, help="default: the model's way, or track")
+    parser.add_argument(
+        "--face", default="speaking", metavar="left|right|N", help="default: the one whose mouth moves most"
+    )
 
     parser = add_command(commands, "validate", validate)
     parser.add_argument("data", type=Path, metavar="DATA-DIR")

@@ -19,9 +19,12 @@ from avfuse.io.text import read_json, write_json, write_lines
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi.datadir import Utterance, split
 from avfuse.kaldi.programs import log
+from avfuse.vision.cast import main_mouths
 from avfuse.vision.degrade import jitter, recode, ruin
+from avfuse.vision.detect import detect_face
 from avfuse.vision.features import Lips, describe_crops, describe_mouths
 from avfuse.vision.motion import motion_of
+from avfuse.vision.networks import largest_face
 from avfuse.vision.regions import MouthFinder
 from avfuse.vision.sheet import write_sheet
 from avfuse.vision.tracker import Mouth, learn_template
@@ -29,7 +32,7 @@ from avfuse.vision.tracker import Mouth, learn_template
 _TEMPLATE_CLIPS = 60
 
 
-def make_template(folder: Path, utterances: Sequence[Utterance]) -> None:
+def make_template(folder: Path, utterances: Sequence[Utterance], mouths: str) -> None:
     """`face.mat`: the mean face of the training clips, to which every clip is registered."""
     filmed = [utterance for utterance in utterances if utterance.video]
 
@@ -42,7 +45,7 @@ def make_template(folder: Path, utterances: Sequence[Utterance]) -> None:
                         yield frame.image.copy()
                         break
 
-    face = learn_template(list(pictures()))
+    face = learn_template(list(pictures()), largest_face if mouths == "track" else detect_face)
     if face is None:
         raise AvfuseError(
             "no face was found in the training videos; for clips that show only the mouth, use --mouths cropped"
@@ -54,9 +57,9 @@ def _mouths(utterance: Utterance, finder: MouthFinder) -> list[Mouth]:
     """None, where the pictures cannot be read: the utterance then has its sound alone."""
     if not utterance.video:
         return []
-    mouths = finder.mouths(utterance.video, utterance.start, utterance.end)  # a bad file of boxes is an error
+    scenes = finder.scenes(utterance.video, utterance.start, utterance.end)  # a bad file of boxes is an error
     try:
-        return list(mouths)
+        return main_mouths(list(scenes))
     except AvfuseError as error:
         log.info("%s", error)
         return []

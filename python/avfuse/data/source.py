@@ -1,7 +1,8 @@
 """A data directory's features, with its lips, read by key and shard by shard."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -66,6 +67,7 @@ class Source:
     least_frames: int = 0  # a shorter utterance is slowed down to this, so that it fits a whole-word HMM
     hidden: bool = False  # whether the mouth is out of sight throughout
     lattices: Path | None = None  # a decode of it, to rescore instead of searching
+    offsets: Mapping[str, float] = field(default_factory=dict)  # seconds that the sound is late; NaN hides the lips
     normalise: str = "mean"  # what to do with `cmvn.scp`, where the features are from Kaldi's scripts
 
     @cached_property
@@ -148,11 +150,12 @@ class Source:
         sums, squares = _look_up(folder / "cmvn.scp", self.talkers[key])
         return normalised(self.front, sound, np.array([np.full(len(sums) - 1, sums[-1]), sums[:-1], squares[:-1]]))
 
-    @staticmethod
-    def _lips(folder: Path, key: str, crops: bool) -> Lips:
+    def _lips(self, folder: Path, key: str, crops: bool) -> Lips:
         features, track = (_look_up(folder / name, key) for name in ("feats.scp", "track.scp"))
         pictures = None
         if crops and (folder / "mouths.scp").exists():
             pictures = unstacked(_look_up(folder / "mouths.scp", key), len(track))
         motion = _look_up(folder / "motion.scp", key) if crops and (folder / "motion.scp").exists() else None
-        return Lips(track[:, 0], track[:, 1], features, pictures, motion)
+        if math.isnan(offset := self.offsets.get(key, 0.0)):
+            return Lips(track[:, 0], np.zeros_like(track[:, 1]), features, pictures, motion)
+        return Lips(track[:, 0] + offset, track[:, 1], features, pictures, motion)

@@ -23,7 +23,6 @@ from avfuse.scoring.scores import measure
 from avfuse.scoring.words import known
 
 _MOST_KEPT = 30_000_000  # video log-likelihoods kept from one condition for the next
-_KEPT = 0.7  # the sound's weight in lattices by which the lips' streams are judged
 Plan = Sequence[tuple[Source, Sequence[float]]]  # each source with the audio weights to decode it at
 
 
@@ -84,19 +83,14 @@ def decode(folder: Path, homes: Sequence[Path], system: System, search: Search, 
     write_json(folder / "weights.json", means)
 
 
-def _sweep_shard(system: System, search: Search, plan: Plan, guide: System | None, shard: int) -> dict[Attempt, Array]:
+def _sweep_shard(system: System, search: Search, plan: Plan, shard: int) -> dict[Attempt, Array]:
     trials = _trials(system, search.graph, plan, shard)
-    if not guide:
-        return trials.best_paths(search.bounded() if system.is_visual else search, _stored(plan, shard))
-    heard = _trials(guide, search.graph, [(source, [1.0]) for source, _ in plan], shard).searched_once(search.bounded())
-    return trials.best_paths(search, heard, _KEPT)
+    return trials.best_paths(search.bounded() if system.is_visual else search, _stored(plan, shard))
 
 
-def sweep(
-    folder: Path, system: System, search: Search, plan: Plan, lexicon: Lexicon, guide: System | None = None
-) -> list[dict[str, Any]]:
-    """The error rates at each weight. With a `guide`, which hears the sound, the system only rescores its lattices."""
-    tasks = [partial(_sweep_shard, system, search, plan, guide, shard) for shard in plan[0][0].shards]
+def sweep(folder: Path, system: System, search: Search, plan: Plan, lexicon: Lexicon) -> list[dict[str, Any]]:
+    """The error rates at each weight."""
+    tasks = [partial(_sweep_shard, system, search, plan, shard) for shard in plan[0][0].shards]
     paths = {attempt: path for part in run_tasks(folder, "sweep", tasks) for attempt, path in part.items()}
     lang, rows = Lang(search.graph), []
     for trial, (source, weights) in enumerate(plan):

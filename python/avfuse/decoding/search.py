@@ -167,16 +167,16 @@ def best_paths(routing: bytes, search: Search, scores: Scores[K], alignments: bo
     return _until_done(routing, search, scores, attempt)
 
 
-def rescored_lattices(routing: bytes, pairs: Iterable[tuple[K, bytes, Array]], kept: float = 0.0) -> dict[K, bytes]:
-    """Each key's lattice under new log-likelihoods. Its old acoustic scores keep the weight `kept`."""
+def rescored_lattices(routing: bytes, pairs: Iterable[tuple[K, bytes, Array]]) -> dict[K, bytes]:
+    """Each key's lattice under new log-likelihoods."""
     found: dict[K, bytes] = {}
     waiting = iter(pairs)
     with programs.scratch() as folder:
         (folder / "routing.mdl").write_bytes(routing)
-        inputs = [f"--old-acoustic-scale={kept}", folder / "routing.mdl", f"ark:{folder / 'lattices'}", "ark:-"]
+        inputs = [folder / "routing.mdl", f"ark:{folder / 'lattices'}", "ark:-"]
         while batch := {str(number): each for number, each in enumerate(islice(waiting, _BATCH))}:
             (folder / "lattices").write_bytes(lattice_archive({name: each[1] for name, each in batch.items()}))
-            feed = ark_bytes((name, (1 - kept) * each[2] if kept else each[2]) for name, each in batch.items())
+            feed = ark_bytes((name, each[2]) for name, each in batch.items())
             found |= {batch[name][0]: new for name, new in _by_key([["lattice-rescore-mapped", *inputs]], feed).items()}
     return found
 

@@ -39,25 +39,25 @@ class Trials:
                         self.shares[attempt] = float(totals[0] / max(totals.sum(), 1e-9))
                         yield attempt, evidence.fused(attempt.weight, self._silent)
 
-    def lattices(self, search: Search, within: Lattices | None = None, kept: float = 0.0) -> dict[Attempt, bytes]:
-        """From a search or, `within` another system's lattices, by rescoring. Their scores keep the weight `kept`."""
+    def lattices(self, search: Search, within: Lattices | None = None) -> dict[Attempt, bytes]:
+        """From a search or, `within` another system's lattices, by rescoring."""
         if within is None:
             return lattices(self._routing, search, self.scores)
         pairs = ((each, within[each.trial].get(each.key, b""), likes) for each, likes in self.scores())
-        return rescored_lattices(self._routing, (pair for pair in pairs if pair[1]), kept)
+        return rescored_lattices(self._routing, (pair for pair in pairs if pair[1]))
 
     def searched_once(self, search: Search) -> Lattices:
         """The lattices at the middle of each trial's weights."""
         middles = [(witness, [sorted(weights)[len(weights) // 2]]) for witness, weights in self._trials]
         return by_trial(Trials(self._routing, self._silent, middles).lattices(search), len(middles))
 
-    def best_paths(self, search: Search, within: Lattices | None = None, kept: float = 0.0) -> dict[Attempt, Array]:
+    def best_paths(self, search: Search, within: Lattices | None = None) -> dict[Attempt, Array]:
         """Each attempt's word ids. A large graph is searched once for each utterance, and its lattice rescored."""
         if within is None and is_large(search.graph) and any(len(weights) > 1 for _, weights in self._trials):
             within = self.searched_once(search)
         if within is None:
             return best_paths(self._routing, search, self.scores)
-        return paths_in(self.lattices(search, within, kept), search.acoustic_scale)
+        return paths_in(self.lattices(search, within), search.acoustic_scale)
 
 
 def by_trial(found: Mapping[Attempt, bytes], trials: int) -> list[dict[str, bytes]]:

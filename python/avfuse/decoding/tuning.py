@@ -1,4 +1,4 @@
-"""Choosing on the tune set: among candidates, and the shares, weights and scales of one system."""
+"""Choosing on the tune set: among candidates, and the weights and the search of one system."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +11,13 @@ from avfuse.data.source import Source
 from avfuse.decoding.decode import sweep
 from avfuse.decoding.search import FEW_ACTIVE, Search
 from avfuse.decoding.tuned import scorable
-from avfuse.fusion.system import Side, System, alone
+from avfuse.fusion.system import System
 from avfuse.lang.graph import is_large
 from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.scores import Row, mean_errors
 
 K = TypeVar("K", bound=Hashable)
 _PAYS = 0.97  # of the errors before
-_SHARES = (0.0, 0.1, 0.2, 0.35, 0.5, 0.7, 1.0)  # of the streams that a classifier joins
 
 
 @dataclass(frozen=True)
@@ -64,25 +63,3 @@ class Judge:
                 break
             best, least = replace(search, max_active=active), errors
         return best
-
-    def shared(self, system: System, side: Side, search: Search) -> Side:
-        """One modality's streams with the shares that do best. Each in turn joins those before it."""
-        blend = alone(side[0][0]) if side else ()
-        for stream, _ in side[1:]:
-            pair = replace(system, audio=blend, video=alone(stream), gate=None)
-            if pair.is_visual and system.audio and is_large(search.graph):  # lips alone would find nothing there
-                plan = [(source, _SHARES) for source in scorable(system, self.sources)[::2]]
-                rows = sweep(
-                    self.folder,
-                    pair,
-                    search,
-                    plan,
-                    self.lexicon,
-                    guide=system.audio_only,
-                )
-            else:
-                rows = self.sweep(pair, search, _SHARES, stride=2)
-            share = self.best_weight(rows)
-            members = [*((earlier, share * own) for earlier, own in blend), (stream, 1 - share)]
-            blend = tuple(member for member in members if member[1])
-        return blend

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from avfuse.arrays import Array, moving_average
+from avfuse.arrays import Array, moving_average, pooled, posteriors
+from avfuse.fusion.sync import measure_sync
 from avfuse.models.views import Observation, splice
 
 _BLOCK = 0.04  # seconds: frames are pooled to about one picture
-_TREND, _SYLLABLE, _MOST_LAG, _SENTENCE = 10, 8, 12, 75  # blocks on either side
+_TREND, _SYLLABLE, _SENTENCE = 10, 8, 75  # blocks on either side
 _EAR_TEMPERATURE, _EYE_TEMPERATURE = 0.3, 0.2
 _CHANCE = 0.17  # the correlation's standard deviation between unrelated streams, times the root of the blocks
-_LEAST_LAG = 2  # blocks
 # The correlation that good lips reach at the least, against each of two measures of the sound.
 _IN_CLEAR_SOUND = 0.33
 _BY_CONTRAST = ((0.14, 0.39), (0.0, _IN_CLEAR_SOUND))
@@ -61,31 +61,15 @@ class Agreement:
         return np.asarray(np.interp(self.measures()[:, 0] / (skill * _IN_CLEAR_SOUND), *_TRUST))
 
 
-def frame_shift(observation: Observation) -> float:
-    times = observation.times
-    return float(times[1] - times[0]) if len(times) > 1 else 0.01
-
-
 def heard_levels(observation: Observation) -> Array:
     """The sound's level at each frame, with the median where there is no sound."""
     levels, heard = observation.levels, observation.heard
     return np.where(heard, levels, np.median(levels[heard]) if heard.any() else 0)
 
 
-def _pooled(rows: Array, size: int) -> Array:
-    """The mean of each whole block of `size` rows."""
-    count = len(rows) // size
-    return np.asarray(rows[: count * size].reshape(count, size, *rows.shape[1:]).mean(axis=1))
-
-
-def _posteriors(likes: Array, temperature: float) -> Array:
-    odds = np.exp(np.maximum((likes - likes.max(axis=1, keepdims=True)) * np.float32(temperature), -40))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
-
-
 def _changes(likes: Array, temperature: float, speech: Array) -> Array:
     """Root posteriors less their trend, which holds the bias that a face or a noise gives to some pdfs."""
-    roots = np.sqrt(_posteriors(likes, temperature))
+    roots = np.sqrt(posteriors(likes, temperature))
     weights = speech[:, None] + np.float32(1e-4)
     return np.asarray(roots - moving_average(roots * weights, _TREND) / moving_average(weights, _TREND))
 
@@ -105,21 +89,8 @@ def in_step(observation: Observation, lag: int) -> Observation:
     """The utterance with its picture `lag` frames earlier."""
     if not lag or not observation.lips:
         return observation
-    times = observation.lips.times - lag * frame_shift(observation)
+    times = observation.lips.times - lag * observation.shift
     return replace(observation, lips=replace(observation.lips, times=times))
-
-
-def _lag(ear: Array, eye: Array, speech: Array) -> int:
-    """The blocks by which the picture is late or, unless that is beyond doubt, 0."""
-    lags = np.arange(-_MOST_LAG, _MOST_LAG + 1)
-    weighted, padded = ear * speech[:, None], np.pad(eye, ((_MOST_LAG, _MOST_LAG), (0, 0)))
-    products = np.array([np.vdot(weighted, padded[_MOST_LAG + lag :][: len(ear)]) for lag in lags])
-    ear_square, eye_square, blocks = np.vdot(weighted, ear), np.vdot(eye * speech[:, None], eye), speech.sum() + 1
-    correlations = products / np.sqrt(ear_square * eye_square + 1e-6)
-    # In clear sound, one word that another sentence shares would stand out from chance, so more is asked there.
-    margin = 3 * _CHANCE / np.sqrt(blocks) + 0.3 * ear_square / blocks
-    best = int(lags[correlations.argmax()])
-    return best if abs(best) >= _LEAST_LAG and correlations.max() > max(correlations[_MOST_LAG], 0) + margin else 0
 
 
 def measure_agreement(observation: Observation, audio: Array, video: Array, silent: Array) -> Agreement:
@@ -127,15 +98,14 @@ def measure_agreement(observation: Observation, audio: Array, video: Array, sile
 
     Only the speech pdfs are compared. Any jaw tells speech from silence, and yet that is no help with the words.
     """
-    size = min(max(round(_BLOCK / frame_shift(observation)), 1), len(audio))
-    audio, video = _pooled(audio, size), _pooled(video, size)
-    both = _pooled(observation.heard & (observation.seen > 0), size) == 1
-    speech = _posteriors(audio, _EAR_TEMPERATURE) @ (~silent).astype(np.float32) * both
+    lag = measure_sync(observation, audio, video).lag()
+    size = min(max(round(_BLOCK / observation.shift), 1), len(audio))
+    audio, video = pooled(audio, size), pooled(advanced(video, lag), size)
+    both = pooled(observation.heard & (in_step(observation, lag).seen > 0), size) == 1
+    speech = posteriors(audio, _EAR_TEMPERATURE) @ (~silent).astype(np.float32) * both
     ear = _changes(audio[:, ~silent], _EAR_TEMPERATURE, speech)
     eye = _changes(video[:, ~silent], _EYE_TEMPERATURE, speech)
-    lag = _lag(ear, eye, speech)
-    eye = advanced(eye, lag)
     products = [np.einsum("tp,tp->t", *pair) for pair in ((ear, eye), (ear, ear), (eye, eye))]
-    swing = _swing(_pooled(heard_levels(observation), size))
+    swing = _swing(pooled(heard_levels(observation), size))
     sums = speech[:, None] * np.column_stack([np.ones_like(speech), *products, swing])
-    return Agreement(lag * size, np.minimum(np.arange(len(observation.times)) // size, len(sums) - 1), sums)
+    return Agreement(lag, np.minimum(np.arange(len(observation.times)) // size, len(sums) - 1), sums)

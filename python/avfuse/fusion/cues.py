@@ -3,7 +3,7 @@
 import numpy as np
 
 from avfuse.arrays import Array, moving_average, resample
-from avfuse.fusion.agreement import Agreement, frame_shift, heard_levels
+from avfuse.fusion.agreement import Agreement, heard_levels
 from avfuse.models.views import Observation, splice
 
 _RADII = (0.02, 0.15, 1.0)  # seconds over which each cue is averaged
@@ -54,7 +54,7 @@ def reliability_cues(observation: Observation, audio: Array, video: Array, agree
 
     A gate reads as many of the first columns as it was trained on, so new cues go last.
     """
-    shift = frame_shift(observation)
+    shift = observation.shift
     (by_ear, ear), (by_eye, eye) = _score_cues(audio[::_STRIDE]), _score_cues(video[::_STRIDE])
     overlap = np.log(np.einsum("tp,tp->t", ear, eye) + 1e-6)
     scored = np.column_stack([*by_ear, *by_eye, overlap]).repeat(_STRIDE, axis=0)[: len(audio)]

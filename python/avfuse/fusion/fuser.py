@@ -66,12 +66,13 @@ class Fuser:
     ) -> Iterator[Evidence]:
         """`video` may give the video side's log-likelihoods, where they are already known."""
         sides = zip(self.side(0, observations), self.side(1, observations) if video is None else video, strict=True)
-        return (self._evidence(each, *likes) for each, likes in zip(observations, sides, strict=True))
+        return (self.weigh(each, *likes) for each, likes in zip(observations, sides, strict=True))
 
     def _present(self, observation: Observation) -> Array:
         return np.column_stack([observation.seen > 0 if sighted else observation.heard for sighted in self.sighted])
 
-    def _evidence(self, observation: Observation, audio: Array | None, video: Array | None) -> Evidence:
+    def weigh(self, observation: Observation, audio: Array | None, video: Array | None) -> Evidence:
+        """From each side's log-likelihoods."""
         present = self._present(observation) & [audio is not None, video is not None]
         exponents = np.ones(present.shape, np.float32)
         if audio is None or video is None or not self._guarded or not present.all(axis=1).any():

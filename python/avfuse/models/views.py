@@ -28,6 +28,11 @@ class Observation:
     condition: str = "clean"
     fmllr: Array | None = None  # the speaker's transform, for a speaker-adapted (SAT) model
 
+    @property
+    def shift(self) -> float:
+        """The seconds between HMM frames."""
+        return float(self.times[1] - self.times[0]) if len(self.times) > 1 else 0.01
+
     @cached_property
     def levels(self) -> Array:
         """The sound's level at each HMM frame."""

@@ -9,6 +9,7 @@ import torch
 
 from avfuse.arrays import Array, moving_average
 from avfuse.fusion.agreement import Agreement, advanced, measure_agreement
+from avfuse.fusion.evidence import Evidence
 from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import System
 from avfuse.io.tables import read_ark
@@ -53,15 +54,21 @@ class Proposer:
     """`skill` is the lip reader's, as `Agreement.trust` takes it."""
 
     def __init__(self, system: System, encoder: Path, skill: float, vocabulary: Vocabulary | None = None) -> None:
-        self.fuser, self._network, self._skill = Fuser(system), listener_in(encoder).network, skill
+        self.fuser, self._network, self._skill = (
+            Fuser(replace(system, guard=False)),
+            listener_in(encoder).network,
+            skill,
+        )
         tables = dict(read_ark(system.audio[0][0] / "final.net"))
         states = tables["state_of_pdf"]
         self.phones = Phones(system.hmm, system.lang, np.exp(tables["log_prior"])[states] * (states >= 0))
         english = Vocabulary(english=is_arpabet(Lang(system.lang).lexicon))
         self.to_words = partial(spoken_words, vocabulary=vocabulary or english)
 
-    def _likes(self, observation: Observation) -> tuple[Array, Array | None, Agreement | None]:
-        (evidence,) = self.fuser.evidence([observation])
+    def _likes(
+        self, observation: Observation, evidence: Evidence | None
+    ) -> tuple[Array, Array | None, Agreement | None]:
+        evidence = evidence or next(self.fuser.evidence([observation]))
         audio, video = evidence.likes
         assert audio is not None
         if video is None or not evidence.present.all(axis=1).any():
@@ -70,11 +77,11 @@ class Proposer:
 
     def agreement(self, observation: Observation) -> Array:
         """How far the lips agree with the sound, and how far good lips would: two sums over the frames."""
-        agreement = self._likes(observation)[2]
+        agreement = self._likes(observation, None)[2]
         return np.asarray(agreement.against_good_lips().sum(axis=0)) if agreement else np.zeros(2)
 
-    def streams(self, observation: Observation) -> Streams:
-        audio, video, agreement = self._likes(observation)
+    def streams(self, observation: Observation, evidence: Evidence | None = None) -> Streams:
+        audio, video, agreement = self._likes(observation, evidence)
         heard = self.phones.pooled(audio)
         heard[~observation.heard] = self.phones.nothing
         if video is None or not agreement:

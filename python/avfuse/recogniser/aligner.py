@@ -41,7 +41,7 @@ def _score_all(job: Job, reader: Reader) -> tuple[list[Scored], float]:
             raise AvfuseError(f"{job.path}: longer than the limit of {MAX_SECONDS // 60} minutes for alignment")
         if end >= start + 2 * step:  # so that no piece is very short
             end = start + step
-        (piece,) = job.score(reader, [(start, end)])
+        piece = job.score_new(reader, (start, end))
         frames = np.arange(max(round((end - start) / reader.shift), len(piece.likes))).clip(max=len(piece.likes) - 1)
         pieces.append(replace(piece, likes=piece.likes[frames], loud=piece.loud[frames]))
         start = end

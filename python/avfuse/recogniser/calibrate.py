@@ -35,7 +35,7 @@ def _readings(reader: Reader, search: Search, sources: Sequence[Source]) -> Iter
             stored = source.read(shard, reader.fuser.needs_crops)
             chosen = np.unique(np.linspace(turn, turn + len(stored), count, endpoint=False).astype(int) % len(stored))
             observations += [stored[number] for number in chosen]
-        scored = [each for observation in observations for each in reader.score([observation], [0.0])]
+        scored = [each for observation in observations for each in reader.score_all([observation])]
         yield from zip(observations, reader.read(scored, search), strict=True)
 
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from avfuse.arrays import Array, moving_average
-from avfuse.pretrained.proposer import Proposals, Proposer
+from avfuse.fusion.evidence import Evidence
+from avfuse.models.views import Observation
+from avfuse.pretrained.proposer import Proposals, Proposer, Streams
 from avfuse.pretrained.rescoring import audio_share, posteriors
 from avfuse.pretrained.writing import matches, written_words
 from avfuse.recogniser.job import Job
@@ -25,28 +27,30 @@ class Dictation:
         self._job, self._proposer, self._weights, self._shift = job, proposer, weights, job.loaded.shift
 
     def run(self) -> Transcript:
-        recording, start, words = self._job.recording, 0.0, list[Word]()
-        while (end := recording.read_until(start + _WINDOW)) > start:
-            if end == start + _WINDOW:
-                end = self._pause_in(start, end)
-            words += self._read(start, end)
-            recording.forget_before(start := end)
-        return self._job.finish(start, list(_segments(words)))
+        job, fuser, start, words = self._job, self._proposer.fuser, 0.0, list[Word]()
+        while (end := job.recording.read_until(start + _WINDOW)) > start:
+            window = job.survey(fuser, (start, end))
+            cut = self._pause_in(start, self._proposer.streams(*window)) if end == start + _WINDOW else end
+            turns = job.follower.turns((start, cut))
+            whole = turns == [(start, end)]
+            if job.follower.wanted and not whole:
+                turns = [turn for turn in turns if job.follower.speaker(*turn) == job.follower.wanted]
+            for turn, seen in zip(turns, [window] if whole else job.observe(fuser, turns), strict=True):
+                words += self._read(turn[0], *seen)
+            job.recording.forget_before(start := cut)
+        return job.finish(start, list(_segments(words)))
 
-    def _pause_in(self, start: float, end: float) -> float:
+    def _pause_in(self, start: float, streams: Streams) -> float:
         """The time that is least like speech, after the window's first third."""
-        (observation,) = self._job.recording.observe([(start, end)])
-        lead = moving_average(self._proposer.speech_lead(self._proposer.streams(observation)), _PAUSE)
+        lead = moving_average(self._proposer.speech_lead(streams), _PAUSE)
         first, last = len(lead) // 3, len(lead) - round(_SHORTEST_REST / self._shift)
         return round(start + (first + int(lead[first:last].argmin())) * self._shift, 2)
 
-    def _read(self, start: float, end: float) -> list[Word]:
-        (observation,) = self._job.recording.observe([(start, end)])
-        streams, sound = self._proposer.streams(observation), observation.sound
+    def _read(self, start: float, observation: Observation, evidence: Evidence) -> list[Word]:
+        streams, sound = self._proposer.streams(observation, evidence), observation.sound
         assert sound and sound.memory is not None
         lips = (1 - audio_share(self._weights)) * streams.trust
-        present = np.column_stack([observation.heard, observation.seen > 0])
-        self._job.note(start + observation.times, present, np.column_stack([1 - lips, lips]))
+        self._job.note(start + observation.times, np.column_stack([1 - lips, lips]))
         if not sound_changes(sound, self._shift):
             return []
         (proposals,) = self._proposer.propose(streams, sound.memory)

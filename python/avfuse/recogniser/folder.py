@@ -133,7 +133,7 @@ def _check_files(folder: Path, manifest: Mapping[str, Any]) -> None:
 
 
 def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Its folders had fixed names, and its weight stood under `use`."""
+    """Its folders had fixed names, its weight stood under `use`, and it tracked without landmarks."""
     gate = "gate" if "gate/gate.ark" in manifest["files"] else None
     added: dict[str, Any] = {
         "hmm": "hmm",
@@ -142,6 +142,7 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
         "condition_weights": {},
         "scales": {},
         "calibration": {},
+        "mouths": "flk" if manifest["mouths"] == "track" else manifest["mouths"],
     }
     return manifest | added | {"audio_weight": manifest["use"].pop("audio_weight")}
 

@@ -1,8 +1,10 @@
-"""Transcripts as text, JSON, CTM, SRT and Praat TextGrid."""
+"""Transcripts as text, JSON, CTM, RTTM, subtitles and Praat TextGrid."""
 
+import html
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import groupby
 
 from avfuse.io.text import as_key, read_text
 from avfuse.kaldi import programs
@@ -17,11 +19,12 @@ def as_text(transcript: Transcript) -> str:
 
 def as_json(transcript: Transcript) -> str:
     """One line, so that several files give JSON Lines."""
-    fields = {name: getattr(transcript, name) for name in ("name", "duration", "text", "missing")}
+    fields = {name: getattr(transcript, name) for name in ("name", "duration", "text", "missing", "offset")}
     fields["words"] = [asdict(word) for word in transcript.words]
     fields["segments"] = [[segment.start, segment.end] for segment in transcript.segments]
     fields["unrecognised"] = [asdict(each) for each in transcript.unrecognised]
     fields["audio_weight"] = transcript.audio_weight
+    fields["faces"] = [{"id": face.id, "x": face.x, "y": face.y} for face in transcript.faces]
     return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
@@ -29,18 +32,47 @@ def _ctm(name: str, items: Sequence[Word | Phone]) -> str:
     return "".join(f"{as_key(name)} 1 {x.start:.2f} {x.end - x.start:.2f} {x.text} {x.confidence:.2f}\n" for x in items)
 
 
-def _clock(seconds: float) -> str:
+def _turns(transcript: Transcript) -> Iterator[list[Word]]:
+    """Each segment's words, cut where the speaker changes."""
+    for segment in transcript.segments:
+        yield from (list(words) for _, words in groupby(segment.words, lambda word: word.face))
+
+
+def as_rttm(transcript: Transcript) -> str:
+    """NIST's table of who speaks when."""
+    return "".join(
+        f"SPEAKER {as_key(transcript.name)} 1 {words[0].start:.2f} {words[-1].end - words[0].start:.2f} <NA> <NA> "
+        f"{f'face{words[0].face}' if words[0].face else 'unseen'} <NA> <NA>\n"
+        for words in _turns(transcript)
+    )
+
+
+def _clock(seconds: float, point: str) -> str:
     whole, thousandths = divmod(round(1000 * seconds), 1000)
-    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02},{thousandths:03}"
+    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{point}{thousandths:03}"
+
+
+def _captions(transcript: Transcript, point: str) -> Iterator[tuple[str, str, str]]:
+    """Each one's times, its speaker's label and its text. Only a recording with several faces has labels."""
+    labelled = len(transcript.faces) > 1
+    for turn in _turns(transcript) if labelled else (segment.words for segment in transcript.segments):
+        for words in (turn[n : n + _CAPTION_WORDS] for n in range(0, len(turn), _CAPTION_WORDS)):
+            times = f"{_clock(words[0].start, point)} --> {_clock(words[-1].end, point)}"
+            label = f"Face {words[0].face}" if labelled and words[0].face else ""
+            yield times, label, " ".join(word.text for word in words)
 
 
 def as_srt(transcript: Transcript) -> str:
-    captions = [
-        s.words[n : n + _CAPTION_WORDS] for s in transcript.segments for n in range(0, len(s.words), _CAPTION_WORDS)
-    ]
     return "".join(
-        f"{number}\n{_clock(words[0].start)} --> {_clock(words[-1].end)}\n{' '.join(word.text for word in words)}\n\n"
-        for number, words in enumerate(captions, 1)
+        f"{number}\n{times}\n{label and f'[{label}] '}{text}\n\n"
+        for number, (times, label, text) in enumerate(_captions(transcript, ","), 1)
+    )
+
+
+def as_vtt(transcript: Transcript) -> str:
+    return "WEBVTT\n\n" + "".join(
+        f"{times}\n{label and f'<v {label}>'}{html.escape(text, quote=False)}\n\n"
+        for times, label, text in _captions(transcript, ".")
     )
 
 
@@ -77,5 +109,7 @@ FORMATS: dict[str, tuple[str, Callable[[Transcript], str]]] = {
     "ctm": (".ctm", lambda transcript: _ctm(transcript.name, transcript.words)),
     "phone-ctm": (".phones.ctm", lambda transcript: _ctm(transcript.name, transcript.phones)),
     "srt": (".srt", as_srt),
+    "vtt": (".vtt", as_vtt),
+    "rttm": (".rttm", as_rttm),
     "textgrid": (".TextGrid", as_textgrid),
 }

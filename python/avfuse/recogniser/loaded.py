@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from avfuse.decoding.search import Search
 from avfuse.decoding.speakers import LEAST_FRAMES, speaker_transforms
 from avfuse.fusion.fuser import Fuser
@@ -87,7 +85,7 @@ class Loaded:
             return observations
         reader = self.reader("audio")
         keyed = [replace(each, key=str(number)) for number, each in enumerate(observations)]
-        likes = [each.likes for each in reader.score(keyed, np.zeros(len(keyed)).tolist())]
+        likes = [each.likes for each in reader.score_all(keyed)]
         known = {
             each.key: ids for each, ids in zip(keyed, reader.alignments(likes, self.loose), strict=True) if len(ids)
         }

@@ -10,6 +10,7 @@ import numpy as np
 from avfuse.arrays import Array
 from avfuse.decoding.search import Scores, Search, best_paths, lattices
 from avfuse.errors import AvfuseError
+from avfuse.fusion.evidence import Evidence
 from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import System
 from avfuse.io.tables import Keyed
@@ -35,7 +36,6 @@ class Scored:
     start: float  # seconds
     likes: Array  # (frames, pdfs), fused
     weights: Array  # (frames, 2) of the audio and the video
-    present: Array  # (frames, 2) whether each has a signal
     loud: Array  # (frames,) where the sound is used and loud
     voiced: bool  # the sound is used, and changes as speech would
     buried: bool  # it does, but under loud noise, and no still face says that it is all noise
@@ -71,20 +71,20 @@ class Reader:
         self._phone_of = np.unique([names.get(n, "") for n in fuser.transitions.phone], return_inverse=True)[1]
         self._column_of = np.searchsorted(fuser.pdfs, fuser.transitions.pdf)
 
-    def score(self, observations: Sequence[Observation], starts: Sequence[float]) -> list[Scored]:
-        fuser, scored = self.fuser, []
-        for observation, start, evidence in zip(observations, starts, fuser.evidence(observations), strict=True):
-            sound, video = observation.sound, evidence.likes[1]
-            assert sound
-            step = self.shift * len(observation.times) / len(sound.levels)
-            voiced = evidence.likes[0] is not None and signs.sound_changes(sound, step)
-            mouthed = video is not None and signs.lips_move(video, observation.seen > 0, fuser.silent, self.shift)
-            still = evidence.present[:, 1].mean() > 0.5 and not mouthed
-            buried = voiced and not still and signs.is_buried(sound, step)
-            loud = signs.loud_frames(observation.levels, self.shift) & voiced
-            likes, weights = fuser.fuse(evidence, self._audio_weight), evidence.weights(self._audio_weight)
-            scored.append(Scored(start, likes, weights, evidence.present, loud, voiced, buried, mouthed))
-        return scored
+    def score(self, observation: Observation, evidence: Evidence, start: float = 0.0) -> Scored:
+        fuser, sound, video = self.fuser, observation.sound, evidence.likes[1]
+        assert sound
+        step = self.shift * len(observation.times) / len(sound.levels)
+        voiced = evidence.likes[0] is not None and signs.sound_changes(sound, step)
+        mouthed = video is not None and signs.lips_move(video, observation.seen > 0, fuser.silent, self.shift)
+        still = evidence.present[:, 1].mean() > 0.5 and not mouthed
+        buried = voiced and not still and signs.is_buried(sound, step)
+        loud = signs.loud_frames(observation.levels, self.shift) & voiced
+        likes, weights = fuser.fuse(evidence, self._audio_weight), evidence.weights(self._audio_weight)
+        return Scored(start, likes, weights, loud, voiced, buried, mouthed)
+
+    def score_all(self, observations: Sequence[Observation]) -> list[Scored]:
+        return [self.score(*pair) for pair in zip(observations, self.fuser.evidence(observations), strict=True)]
 
     def fit(self, scored: Scored, alignment: Array) -> signs.Fit:
         moves = ~self.fuser.transitions.is_loop[alignment]

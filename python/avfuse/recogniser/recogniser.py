@@ -20,13 +20,18 @@ class Recogniser:
         self.model = self._loaded.model
 
     def transcribe(
-        self, video: str | PathLike[str], streams: Streams = "both", visual_features: Array | None = None
+        self,
+        video: str | PathLike[str],
+        streams: Streams = "both",
+        visual_features: Array | None = None,
+        face: str | int = "speaking",
     ) -> Transcript:
         """Recognise a video or sound file. Speech that the model cannot account for is listed in `unrecognised`.
 
         `visual_features`, (frames, dimension), are for a model that was trained on features from elsewhere.
+        `face` may be "left", "right" or a face's id, for that person's words alone.
         """
-        job, weights = Job(self._loaded, Path(video), streams, visual_features), self.model.word_weights
+        job, weights = Job(self._loaded, Path(video), streams, visual_features, face), self.model.word_weights
         if not weights or streams == "video":  # a pretrained model proposes nothing without sound
             return Transcriber(job).run()
         proposer = self._loaded.proposer(streams, weights.skill)

@@ -6,22 +6,27 @@ import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.audio.frontend import FrontEnd, analyse, normalised
+from avfuse.fusion.sync import MOST_OFFSET
 from avfuse.models.views import Observation
+from avfuse.vision.cast import Cast, by_liveliness, mouths_of
 from avfuse.vision.features import Lips, describe_mouths
-from avfuse.vision.tracker import Mouth
+from avfuse.vision.scenes import Scene
+
+_MOST_FACES = 8  # that may be the speaker's, in one window
 
 
 class Recording:
     """`features`, with their times, replace the mouths where the model's visual features come from elsewhere."""
 
     def __init__(
-        self, front: FrontEnd, sound: Iterator[Array], mouths: Iterator[Mouth], features: Lips | None = None
+        self, front: FrontEnd, sound: Iterator[Array], scenes: Iterator[Scene], features: Lips | None = None
     ) -> None:
-        self._front, self._sound, self._mouths, self._features = front, sound, mouths, features
+        self._front, self._sound, self._scenes, self._features = front, sound, scenes, features
         self._samples, self._first_sample = np.zeros(0, np.float32), 0
-        self._held: list[Mouth] = []
+        self._held: list[Scene] = []
         self._filmed = float(features.times[-1]) if features else 0.0
-        self.boxes: list[tuple[float, complex, float]] = []  # time, centre and width of every mouth seen so far
+        self.cast = Cast()
+        self.boxes: list[tuple[float, dict[int, tuple[complex, float]]]] = []  # each picture's centres and widths
 
     @property
     def has_sound(self) -> bool:
@@ -36,21 +41,29 @@ class Recording:
             blocks.append(block)
             have += len(block)
         self._samples = np.concatenate(blocks)
-        while self._filmed <= seconds and (mouth := next(self._mouths, None)):
-            period = mouth.time - self._held[-1].time if self._held else 0.04
-            self._held.append(mouth)
-            self._filmed = mouth.time + min(period, 0.1)
-            self.boxes.append((mouth.time, mouth.centre, mouth.width))
+        while self._filmed <= seconds + MOST_OFFSET and (scene := next(self._scenes, None)):
+            period = scene.time - self._held[-1].time if self._held else 0.04
+            self._held.append(scene)
+            self._filmed = scene.time + min(period, 0.1)
+            self.cast.add(scene)
+            self.boxes.append((scene.time, {face: (own.centre, own.width) for face, own in scene.mouths.items()}))
         return min(seconds, max(have / rate, self._filmed))
 
     def forget_before(self, seconds: float) -> None:
         count = min(round(seconds * self._front.rate) - self._first_sample, len(self._samples))
         self._samples, self._first_sample = self._samples[count:], self._first_sample + count
-        self._held = [mouth for mouth in self._held if mouth.time >= seconds]
+        self._held = [scene for scene in self._held if scene.time >= seconds - MOST_OFFSET]
 
-    def _lips(self, start: float, end: float) -> Lips:
+    def _scenes_in(self, start: float, end: float) -> list[Scene]:
+        return [scene for scene in self._held if start <= scene.time < end]
+
+    def faces_in(self, start: float, end: float) -> list[int]:
+        """The liveliest first. Features from elsewhere are those of face 1."""
+        return [1] if self._features else by_liveliness(self._scenes_in(start, end))[:_MOST_FACES]
+
+    def lips(self, face: int, start: float, end: float) -> Lips:
         if not self._features:
-            return describe_mouths([mouth for mouth in self._held if start <= mouth.time < end], start)
+            return describe_mouths(mouths_of(self._scenes_in(start, end), face), start)
         whole = self._features
         first = min(int(np.searchsorted(whole.times, start)), len(whole.times) - 1)
         part = slice(first, max(int(np.searchsorted(whole.times, end)), first + 1))
@@ -59,14 +72,11 @@ class Recording:
         )
 
     def observe(self, spans: list[tuple[float, float]]) -> list[Observation]:
-        """Each (start, end) as an utterance of its own."""
+        """The sound of each (start, end), as an utterance of its own."""
         rate, pieces = self._front.rate, []
         for start, end in spans:
             first, count = max(round(start * rate) - self._first_sample, 0), round((end - start) * rate)
             samples = self._samples[first : first + count]
             pieces.append(np.pad(samples, (0, count - len(samples))))
         sounds = [normalised(self._front, sound) for sound in analyse(self._front, pieces)]
-        return [
-            Observation(str(number), self._front.times(len(sound.features)), sound, self._lips(*span))
-            for number, (span, sound) in enumerate(zip(spans, sounds, strict=True))
-        ]
+        return [Observation(str(n), self._front.times(len(sound.features)), sound) for n, sound in enumerate(sounds)]

@@ -1,4 +1,4 @@
-"""A copy of a video with the mouth box, the words and the audio's weight drawn on it."""
+"""A copy of a video with each face's mouth and id, the words and the audio's weight drawn on it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,22 +38,38 @@ def _panel(transcript: Transcript, weights: Array, now: float) -> Array:
     return np.asarray(image)
 
 
+def _speaker(transcript: Transcript, now: float) -> int | None:
+    """The face that said the latest word, while its segment lasts."""
+    segment = next((each for each in transcript.segments if each.start <= now < each.end and each.words), None)
+    if not segment:
+        return None
+    return next((word for word in reversed(segment.words) if word.start <= now), segment.words[0]).face
+
+
+def _mark(image: Array, face: int, middle: Array, width: float, colour: tuple[int, int, int]) -> None:
+    half = np.array([1, MOUTH_HEIGHT / MOUTH_WIDTH]) * width / 2
+    first, last = (np.rint(corner).astype(int).tolist() for corner in (middle - half, middle + half))
+    cv2.rectangle(image, first, last, colour, 2)
+    cv2.putText(image, str(face), (last[0] + 4, last[1]), cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, 2)
+
+
 def render(video: Path, transcript: Transcript, target: Path) -> None:
     if not probe(video).frame_rate:
         raise AvfuseError(f"{video} has no pictures to draw on")
     weights = np.array(transcript.audio_weight).reshape(-1, 2)
+    boxes: dict[float, list[tuple[int, complex, float]]] = {}
+    for face in transcript.faces:
+        for time, centre, width in face.mouths:
+            boxes.setdefault(time, []).append((face.id, centre, width))
 
     def pictures() -> Iterator[tuple[float, Array]]:
-        boxes = iter(transcript.mouths)
         for frame in read_frames(video, colour=True):
             zoom = _WIDTH / frame.image.shape[1]
             image = cv2.resize(frame.image, (_WIDTH, round(len(frame.image) * zoom)), interpolation=cv2.INTER_AREA)
-            _, centre, width = next(boxes, (0, 0j, 0))
-            if width:
-                middle = np.array([centre.real, centre.imag]) * frame.stretch
-                half = np.array([1, MOUTH_HEIGHT / MOUTH_WIDTH]) * width / 2
-                first, last = (np.rint(zoom * corner).astype(int).tolist() for corner in (middle - half, middle + half))
-                cv2.rectangle(image, first, last, _GREEN, 2)
+            speaker = _speaker(transcript, frame.time)
+            for face, centre, width in boxes.get(frame.time, ()):
+                middle = zoom * np.array([centre.real, centre.imag]) * frame.stretch
+                _mark(image, face, middle, zoom * width, _GREEN if face == speaker else _GREY)
             yield frame.time, np.vstack([image, _panel(transcript, weights, frame.time)])
 
     write_video(target, pictures(), sound_blocks(video, _RATE), _RATE)

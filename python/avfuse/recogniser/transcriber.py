@@ -30,7 +30,7 @@ class Transcriber:
         start = 0.0
         while True:
             end = job.recording.read_until(start + WINDOW)
-            (window,) = self._reader.read(job.score(self._reader, [(start, end)]), self._loaded.loose)
+            (window,) = self._reader.read([job.score_new(self._reader, (start, end))], self._loaded.loose)
             ended = end < start + WINDOW
             start = self._read_parts(window, (start, end), ended)
             if ended:
@@ -41,7 +41,7 @@ class Transcriber:
 
     def _read_short(self, end: float) -> None:
         """As the recipe reads an utterance, unless the recording proves to hold several sentences."""
-        (scored,) = self._job.score(self._reader, [(0.0, end)])
+        scored = self._job.score_new(self._reader, (0.0, end))
         if not (scored.voiced or scored.mouthed):
             self._segments.append(Segment(0.0, round(end, 3), ()))
             return
@@ -56,7 +56,7 @@ class Transcriber:
         """Read each utterance of a window on its own, and return where the next window starts."""
         spans, following = split(first_pass.words, self._loaded.slots, window, ended)
         between = rests(spans, window[0], following)
-        scored = self._job.score(self._reader, [*spans, *between])
+        scored = self._job.score_parts(self._reader, [*spans, *between])
         spoken = {span: each for span, each in zip(spans, scored, strict=False) if each.voiced or each.mouthed}
         for (span, each), reading in zip(spoken.items(), self._best_readings(list(spoken.values())), strict=True):
             self._keep(each, span[1], reading)

@@ -18,6 +18,15 @@ class Word:
     end: float
     confidence: float  # the probability that it is right
     phones: tuple[Phone, ...]
+    face: int | None = None  # the id of the face that says it; None where none is seen to
+
+
+@dataclass(frozen=True)
+class Face:
+    id: int  # from 1, from left to right
+    x: float  # the mouth's mean place, in source pixels
+    y: float
+    mouths: tuple[tuple[float, complex, float], ...] = field(default=(), repr=False)  # in the pictures that show it
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,8 @@ class Transcript:
     audio_weight: tuple[tuple[float, float], ...] = field(default=(), repr=False)  # time, and the audio's share
     mouths: tuple[tuple[float, complex, float], ...] = field(default=(), repr=False)  # time, centre x + iy, crop width
     unrecognised: tuple[Unrecognised, ...] = ()
+    faces: tuple[Face, ...] = ()
+    offset: float | None = None  # seconds by which the sound is late; None without both sound and a face
 
     @property
     def words(self) -> tuple[Word, ...]:

@@ -13,7 +13,7 @@ _STEPS = {
     "external": "import_model adapt_audio reestimate",
     "pretrained": "fetch_model train_pretrained tune_words decode_words decode_unadapted",
     "audio": "train_mono train_lda_mllt train_sat align",
-    "visual": "train_visual train_perceptron train_networks fuse",
+    "visual": "sync_lips train_visual train_perceptron train_networks fuse",
     "tuning": "tune_shares tune_weights tune_scales",
     "weights": "train_weights",
     "decoding": "adapt_speakers decode_fused sweep",

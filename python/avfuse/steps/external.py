@@ -40,6 +40,7 @@ def reestimate(
     fused_dir: Path,
     exp_dir: Path,
     *,
+    sync: Path | None,
     reestimate: str,
     adapt: str,
     adapt_relevance: float,
@@ -51,7 +52,7 @@ def reestimate(
     out, lang = output(exp_dir), inputs.lang(lang_dir)
     tuned = inputs.tuned(fused_dir, lang)
     whole = tuned.system
-    sources = inputs.scorable_sources(data_dir, whole)
+    sources = inputs.in_step(inputs.scorable_sources(data_dir, whole), sync)
     update = [VIDEO] if reestimate == "baum-welch" else []
     if update and "map" in adapt and details_of(whole.hmm)["kind"] == GMM:
         update.insert(0, AUDIO)

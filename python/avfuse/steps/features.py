@@ -22,6 +22,7 @@ from avfuse.jobs.staging import output
 from avfuse.models.streams import front_end_of
 from avfuse.training.lip_plan import wants_motion
 from avfuse.vision.regions import MouthFinder, boxes_beside
+from avfuse.vision.weights import network_folder
 
 
 def make_plp(data_dir: Path, out_dir: Path, *, pool: Path | None) -> None:
@@ -99,12 +100,15 @@ def make_lips(
     inputs.media(utterances, sound=False)
     if mouths == "boxes":
         reads(*(boxes_beside(each.video) for each in utterances if each.video))
-    if mouths == "track" and face and face != data_dir / "face.mat":
+    if mouths == "track":
+        network_folder()  # before the jobs start, whose machines may have no network
+    tracked = mouths in ("track", "flk")
+    if tracked and face and face != data_dir / "face.mat":
         shutil.copyfile(face, out / "face.mat")
-    elif mouths == "track":
-        make_template(out, utterances)
+    elif tracked:
+        make_template(out, utterances, mouths)
         shutil.copyfile(out / "face.mat", beside / "face.mat")
-    track_lips(out, utterances, MouthFinder(mouths, read_matrix(out / "face.mat") if mouths == "track" else None))
+    track_lips(out, utterances, MouthFinder(mouths, read_matrix(out / "face.mat") if tracked else None))
 
 
 def augment_lips(data_dir: Path, copies_dir: Path, *, visual_copies: int, lip_features: str, seed: int) -> None:

@@ -9,32 +9,23 @@ from avfuse.decoding.search import Search, search_for
 from avfuse.decoding.tuned import scorable, write_tuned
 from avfuse.decoding.tuning import Judge
 from avfuse.io.text import write_json
-from avfuse.jobs.staging import output
+from avfuse.jobs.staging import output, scratch_in
 from avfuse.kaldi.decodes import link_model
 from avfuse.lang.lang import Lang
+from avfuse.training.alignments import align_all
+from avfuse.training.shares import best_shares
 
 
-def tune_shares(
-    graph_dir: Path,
-    data_dir: Path,
-    model_dir: Path,
-    exp_dir: Path,
-    *,
-    transform_dir: Path | None,
-    tune_for: str,
-    pronunciations: Path | None,
-) -> None:
-    """Choose each stream's share within its modality. A stream with no share is dropped."""
-    out, tuned = output(exp_dir), inputs.tuned(model_dir, inputs.graph(graph_dir))
+def tune_shares(lang_dir: Path, data_dir: Path, model_dir: Path, exp_dir: Path, *, transform_dir: Path | None) -> None:
+    """Choose each stream's share within its modality, to predict the aligned states best. One with none is dropped."""
+    out, tuned = output(exp_dir), inputs.tuned(model_dir, inputs.lang(lang_dir))
     system = tuned.system
     if max(len(system.audio), len(system.video)) > 1:
-        sources = inputs.sources(data_dir, system.hmm, system.sees, transform_dir)
-        judge = Judge(out, sources, inputs.phone_lexicon(pronunciations, graph_dir), tune_for)
-        audio, video = (
-            judge.shared(replace(system, guard=False), side, search_for(graph_dir))
-            for side in (system.audio, system.video)
-        )
-        system = replace(system, audio=audio, video=video)
+        sources = inputs.scorable_sources(data_dir, system, transform_dir)
+        alignments = scratch_in(out, "alignments")
+        align_all(alignments, system.audio_only, sources[0])
+        audio = best_shares(out, system, system.audio, sources, alignments)
+        system = replace(system, audio=audio, video=best_shares(out, system, system.video, sources[:1], alignments))
     write_tuned(out, replace(tuned, system=system))
 
 

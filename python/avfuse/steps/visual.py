@@ -11,7 +11,8 @@ from avfuse.data.sound import noisy_sources
 from avfuse.decoding.tuned import SYSTEM_FILE, as_fields, untuned
 from avfuse.errors import AvfuseError
 from avfuse.fusion.system import System, equal_shares
-from avfuse.io.text import write_json
+from avfuse.io.text import read_table, write_json, write_table
+from avfuse.jobs.cache import reads
 from avfuse.jobs.staging import adopt, output, scratch_in
 from avfuse.models.neural import require_torch
 from avfuse.models.streams import GMM, copy_stream, details_of, is_visual
@@ -19,7 +20,29 @@ from avfuse.models.views import AUDIO, VIDEO, View
 from avfuse.training.lip_plan import lda_size, picture_offset, tied_pdfs, wants_motion
 from avfuse.training.perceptron import fit_stream
 from avfuse.training.statistics import Pass
+from avfuse.training.sync import find_offsets
 from avfuse.training.visual_gmm import Fusing, projected, share_gmms, tied_data, train_visual_gmms
+
+
+def sync_lips(
+    data_dir: Path, lang_dir: Path, ali_dir: Path, sync_dir: Path, *, lip_features: str, visual_offset: float | None
+) -> None:
+    """Write <sync-dir>/offsets: the seconds by which each utterance's sound is late, found for each recording.
+
+    Lips that do not go with the sound at all have `nan` there, and are not trained on. With --visual-offset, nothing
+    is looked for.
+    """
+    out, lang, hmm = output(sync_dir), inputs.lang(lang_dir), inputs.model(ali_dir, lang_dir)
+    table: dict[str, str] = {}
+    if visual_offset is None:
+        clean = inputs.sources(data_dir, hmm, seen=True)[0]
+        reads(clean.data / "segments")
+        segments = read_table(clean.data / "segments") if (clean.data / "segments").exists() else {}
+        recordings = {key: segments.get(key, key).split()[0] for key in clean.talkers}
+        data = Pass([clean], inputs.alignments(ali_dir, clean, out))
+        offsets, disagreeing = find_offsets(out, hmm, lang, data, recordings, wants_motion(lip_features, clean))
+        table = {key: f"{seconds:.2f}" for key, seconds in offsets.items()} | dict.fromkeys(disagreeing, "nan")
+    write_table(out / inputs.OFFSETS, table)
 
 
 def train_visual(
@@ -29,6 +52,7 @@ def train_visual(
     exp_dir: Path,
     *,
     lip_copies: Path | None,
+    sync: Path | None,
     lip_features: str,
     visual_context: int,
     visual_step: float,
@@ -45,7 +69,7 @@ def train_visual(
 ) -> None:
     """Train one visual GMM for each state of the model in <ali-dir>. final.mdl is a Kaldi model over the lips."""
     out, lang, hmm = output(exp_dir), inputs.lang(lang_dir), inputs.model(ali_dir, lang_dir)
-    clean = inputs.sources(data_dir, hmm, seen=True)[0]
+    clean = inputs.in_step(inputs.sources(data_dir, hmm, seen=True), sync)[0]
     data = Pass(inputs.lip_copies(clean, lip_copies), inputs.alignments(ali_dir, clean, out))
     step, motion = visual_step or frame_period(clean), wants_motion(lip_features, clean)
     view = View(VIDEO, left=visual_context, right=visual_context, step=step, nearest=nearest_frame, motion=motion)
@@ -78,6 +102,7 @@ def train_perceptron(
     exp_dir: Path,
     *,
     lip_copies: Path | None,
+    sync: Path | None,
     visual_units: int,
     seed: int,
 ) -> None:
@@ -85,7 +110,7 @@ def train_perceptron(
     out = output(exp_dir)
     if visual_units:
         lang, hmm = inputs.lang(lang_dir), inputs.model(ali_dir, lang_dir)
-        clean = inputs.sources(data_dir, hmm, seen=True)[0]
+        clean = inputs.in_step(inputs.sources(data_dir, hmm, seen=True), sync)[0]
         alignments, sources = inputs.alignments(ali_dir, clean, out), inputs.lip_copies(clean, lip_copies)
         fit_stream(out, hmm, lang, alignments, sources, inputs.stream(visual_dir), visual_units, seed)
 
@@ -96,6 +121,7 @@ def train_networks(
     ali_dir: Path,
     exp_dir: Path,
     *,
+    sync: Path | None,
     neural_epochs: int,
     neural_audio_epochs: int,
     neural_copies: int,
@@ -112,7 +138,7 @@ def train_networks(
     lang, hmm = inputs.lang(lang_dir), inputs.model(ali_dir, lang_dir)
     if neural_audio_epochs and details_of(hmm)["kind"] != GMM:
         raise AvfuseError("an audio network can stand only beside a GMM; set --neural-audio-epochs 0")
-    sources = inputs.sources(data_dir, hmm, seen=True)
+    sources = inputs.in_step(inputs.sources(data_dir, hmm, seen=True), sync)
     clean = sources[0]
     if neural_audio_epochs and clean.is_ours:
         copies = noisy_copies(inputs.noises(noise_dir), neural_copies, seed)

@@ -36,7 +36,7 @@ def train_weights(
         raise AvfuseError(f"{model_dir} is not a system with both sound and lips")
     sources, alignments = inputs.scorable_sources(data_dir, system), scratch_in(out, "alignments")
     clean = sources[0]
-    align_all(alignments, system, clean, _ALIGNING_WEIGHT)
+    align_all(alignments, replace(system, guard=True), clean, _ALIGNING_WEIGHT)
     if clean.is_ours and details_of(system.hmm)["kind"] != ARCHIVE:
         utterances, noises = inputs.utterances(clean.data), inputs.noises(noise_dir)
         sources = [clean, *stressed_sound(scratch_in(out, "sound"), clean, utterances, noises, seed)]

@@ -20,8 +20,7 @@ from avfuse.training.statistics import Pass, aligned
 _MANY_TALKERS = 5
 _LEAST_FRAMES = 400  # of speech per pdf, for a pdf to be learned by itself across faces
 _FRAMES_PER_DIMENSION, _LEAST_DIMENSION, _MOST_DIMENSION = 5000, 10, 80
-_OFFSETS = np.arange(-6, 7) * 4 / 100  # seconds
-_USUAL_OFFSET, _BENEFIT = -0.04, 1.05  # the lips lead the sound a little; another offset must be clearly better
+USUAL_OFFSET, _BENEFIT = -0.04, 1.05  # the lips lead the sound a little; another offset must be clearly better
 _OFFSET_UTTERANCES, _OFFSET_COLUMNS = 120, 60
 
 
@@ -71,8 +70,9 @@ def tied_pdfs(hmm: Path, lang: Path, data: Pass, across_faces: bool) -> Array:
     return np.arange(pdfs)
 
 
-def picture_offset(hmm: Path, lang: Path, data: Pass, view: View) -> float:
+def picture_offset(hmm: Path, lang: Path, data: Pass, view: View, most: float = 0.24) -> float:
     """The seconds to add to the sound's time at which single pictures tell the aligned phone states apart best."""
+    offsets = np.arange(-round(most * 25), round(most * 25) + 1) * 4 / 100
     pdf_of, quiet = state_classes(hmm, lang)
     classes = phone_state_leaders(hmm, lang)[pdf_of]
     single = replace(view, left=0, right=0, offset=0.0, columns=_OFFSET_COLUMNS)
@@ -81,10 +81,10 @@ def picture_offset(hmm: Path, lang: Path, data: Pass, view: View) -> float:
     for shard in clean.shards[:: 1 + utterances // _OFFSET_UTTERANCES]:
         for each, alignment in aligned([single], [clean], data.alignments, shard):
             speech = np.flatnonzero(~quiet[alignment])[::2]
-            pictures.append(resample(single(each), each.times, each.times[speech] + _OFFSETS[:, None]))
+            pictures.append(resample(single(each), each.times, each.times[speech] + offsets[:, None]))
             labels.append(classes[alignment[speech]])
     if not sum(map(len, labels)):
-        return _USUAL_OFFSET
+        return USUAL_OFFSET
     truth = np.concatenate(labels)
     scores = [separation(Scatter.of(rows, truth, classes.max() + 1)) for rows in np.concatenate(pictures, axis=1)]
-    return float(_OFFSETS[np.argmax(scores * np.where(_OFFSETS == _USUAL_OFFSET, _BENEFIT, 1))])
+    return float(offsets[np.argmax(scores * np.where(offsets == USUAL_OFFSET, _BENEFIT, 1))])

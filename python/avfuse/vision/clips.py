@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from avfuse.arrays import Array, resample
+from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
 from avfuse.io.tables import Keyed
 from avfuse.io.text import as_key, write_tsv
+from avfuse.vision.cast import Cast, main_mouths, mouths_of
 from avfuse.vision.features import describe_mouths
 from avfuse.vision.regions import MouthFinder
 from avfuse.vision.sheet import MOST_TILES, write_sheet
@@ -16,13 +15,20 @@ from avfuse.vision.tracker import Mouth
 
 
 class Tracking:
-    def __init__(self, finder: MouthFinder, videos: Sequence[Path]) -> None:
-        self._finder, self._videos = finder, videos
+    def __init__(self, finder: MouthFinder, videos: Sequence[Path], face: str | int | None = None) -> None:
+        """Without a choice of `face`, the liveliest is followed."""
+        self._finder, self._videos, self._face = finder, videos, face
         self._tiles: list[tuple[str, Array]] = []
         self._last: list[Mouth] = []
 
     def _track(self, video: Path) -> list[Mouth]:
-        self._last = mouths = list(self._finder.mouths(video))
+        scenes = list(self._finder.scenes(video))
+        if self._face and scenes:
+            self._finder.check_choice()
+            mouths = mouths_of(scenes, Cast(scenes).chosen(self._face, video))
+        else:
+            mouths = main_mouths(scenes)
+        self._last = mouths
         if not any(mouth.confidence for mouth in mouths):
             raise AvfuseError(f"{video}: found no {'face' if mouths else 'pictures'}")
         stride = -(-len(mouths) * len(self._videos) // MOST_TILES)
@@ -42,12 +48,12 @@ class Tracking:
         return ((as_key(video.stem), describe_mouths(self._track(video)).features) for video in self._videos)
 
     def write_centres(self, path: Path) -> None:
-        """Of the last video. Frames without a face take their place from the frames around them."""
-        seen = np.array([number for number, mouth in enumerate(self._last) if mouth.confidence])
-        centres = resample(np.array([self._last[number].centre for number in seen]), seen, np.arange(len(self._last)))
-        write_tsv(
-            path, ("frame", "x", "y"), ((number, f"{c.real:.1f}", f"{c.imag:.1f}") for number, c in enumerate(centres))
-        )
+        """Of the last video. A frame without a face has no place, and a confidence of 0."""
+        rows = []
+        for number, mouth in enumerate(self._last):
+            place = (f"{mouth.centre.real:.1f}", f"{mouth.centre.imag:.1f}") if mouth.confidence else ("", "")
+            rows.append((number, *place, f"{mouth.confidence:.2f}"))
+        write_tsv(path, ("frame", "x", "y", "confidence"), rows)
 
     def write_sheet(self, path: Path) -> None:
         write_sheet(path, self._tiles)

@@ -13,14 +13,19 @@ _KNOWN = 0.8  # correlation: one talker's clips reach 0.9 in any light, and othe
 _ALIKE = 0.97
 
 
-def look_of(lips: Lips | None) -> Array | None:
-    """The mean picture, band-passed and of unit length; None where no mouth was seen."""
-    if not lips or lips.crops is None or not lips.confidence.any():
-        return None
-    mean = np.log(lips.crops[lips.confidence > 0].mean(axis=0, dtype=np.float32) + 10)
-    detail = (cv2.GaussianBlur(mean, (0, 0), _FINE) - cv2.GaussianBlur(mean, (0, 0), _COARSE)).ravel()
+def detail_of(picture: Array) -> Array:
+    """The picture band-passed, as a vector of unit length."""
+    logs = np.log(picture + 10)
+    detail = (cv2.GaussianBlur(logs, (0, 0), _FINE) - cv2.GaussianBlur(logs, (0, 0), _COARSE)).ravel()
     detail -= detail.mean()
     return np.asarray(detail / (np.linalg.norm(detail) + 1e-6))
+
+
+def look_of(lips: Lips | None) -> Array | None:
+    """The mean picture's detail; None where no mouth was seen."""
+    if not lips or lips.crops is None or not lips.confidence.any():
+        return None
+    return detail_of(lips.crops[lips.confidence > 0].mean(axis=0, dtype=np.float32))
 
 
 def distinct(looks: Sequence[Array]) -> Array:

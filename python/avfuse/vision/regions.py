@@ -1,8 +1,9 @@
-"""The three ways to get a clip's mouths: tracking, the user's own boxes, or video that is already cropped."""
+"""The ways to get a clip's mouths: either tracker, the user's own boxes, or video that is already cropped."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -13,7 +14,8 @@ from avfuse.errors import AvfuseError, some
 from avfuse.io.media import Frame, read_frames
 from avfuse.io.text import read_lines
 from avfuse.vision.flk import Grid, Pose
-from avfuse.vision.tracker import MOUTH_HEIGHT, MOUTH_WIDTH, Mouth, Tracker, cut_mouth
+from avfuse.vision.scenes import FaceTracker, Scene
+from avfuse.vision.tracker import FACE, MOUTH_HEIGHT, MOUTH_WIDTH, Mouth, Template, Tracker, cut_mouth
 
 _COLUMNS = ("frame", "left", "top", "width", "height")
 _BOX_GRID = Grid(0j, 1 / MOUTH_WIDTH, MOUTH_WIDTH, MOUTH_HEIGHT)
@@ -61,13 +63,32 @@ def _boxed(video: Path, boxes: Array, start: float, end: float | None) -> Iterat
             yield cut_mouth(shifted, Pose(centre, complex(width * frame.stretch[0])), _BOX_GRID, 1.0)
 
 
+@lru_cache(maxsize=1)
+def _template(face: bytes) -> Template:
+    return Template(np.frombuffer(face, np.float32).reshape(FACE.height, FACE.width))
+
+
 @dataclass(frozen=True)
 class MouthFinder:
-    mode: str = "track"  # track, boxes or cropped
+    mode: str = "track"  # track, flk, boxes or cropped
     template: Array | None = None
 
-    def mouths(self, video: Path, start: float = 0.0, end: float | None = None) -> Iterator[Mouth]:
-        if self.mode == "boxes":
-            return _boxed(video, read_boxes(boxes_beside(video)), start, end)
+    def scenes(self, video: Path, start: float = 0.0, end: float | None = None) -> Iterator[Scene]:
+        """Only `track` finds more than one face."""
+        common = None if self.template is None else _template(self.template.astype(np.float32).tobytes())
         frames = read_frames(video, start, end)
-        return map(_whole, frames) if self.mode == "cropped" else Tracker(self.template).track(frames)
+        if self.mode == "track":
+            return FaceTracker(common).scenes(frames)
+        if self.mode == "boxes":
+            mouths = _boxed(video, read_boxes(boxes_beside(video)), start, end)
+        else:
+            mouths = map(_whole, frames) if self.mode == "cropped" else Tracker(common).track(frames)
+        return (Scene(mouth.time, {1: mouth} if mouth.confidence else {}) for mouth in mouths)
+
+    def check_choice(self) -> None:
+        """For a user's choice of a face."""
+        if self.mode != "track":
+            raise AvfuseError(
+                f"a face cannot be chosen where mouths are found by --mouths {self.mode}, which follows only one; "
+                "train a model with --mouths track"
+            )

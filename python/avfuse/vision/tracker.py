@@ -1,8 +1,9 @@
-"""Following the mouth through a clip: detect, register to a common template, track, and restart when lost."""
+"""Mouth crops, face templates, and the tracker of Kalantari et al.: Viola-Jones, then Fourier Lucas-Kanade alone."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,7 @@ class Template:
         self._coarse = Aligner(face, FACE, window, gabor_power(FACE.width, COARSE))
         self.fine = Aligner(face, FACE, window, gabor_power(FACE.width, FINE))
 
+    @cached_property
     def mouth_grid(self) -> Grid:
         return Grid(find_mouth(self.face, FACE), MOUTH_SPAN / MOUTH_WIDTH, MOUTH_WIDTH, MOUTH_HEIGHT)
 
@@ -64,9 +66,9 @@ class Template:
         return (pose, self.fine.match(patch)) if near else (start, 0.0)
 
 
-def learn_template(images: Sequence[Array]) -> Array | None:
+def learn_template(images: Sequence[Array], detect: Callable[[Array], Pose | None] = detect_face) -> Array | None:
     """The mean face of `images`, sharpened by registering them to it; None if they show no face."""
-    found = [(image, pose) for image in images if (pose := detect_face(image))]
+    found = [(image, pose) for image in images if (pose := detect(image))]
     mean: Array | None = None
     for _ in range(4 if found else 0):
         if mean is not None:
@@ -79,8 +81,8 @@ def learn_template(images: Sequence[Array]) -> Array | None:
 class Tracker:
     """Tracks one face. With a common template, crops from different clips agree in place, size and tilt."""
 
-    def __init__(self, common: Array | None = None) -> None:
-        self._common = None if common is None else Template(common)
+    def __init__(self, common: Template | None = None) -> None:
+        self._common = common
 
     def _start(self, image: Array) -> tuple[Pose, Template, Grid] | None:
         pose = detect_face(image)
@@ -91,7 +93,7 @@ class Tracker:
             registered, match = self._common.register(image, pose)
             pose = registered if match > 0.35 else pose
         own = Template(Sampler(image, pose, FACE)(pose), UPPER_FACE)
-        return pose, own, (self._common if self._common and match > 0.35 else own).mouth_grid()
+        return pose, own, (self._common if self._common and match > 0.35 else own).mouth_grid
 
     def track(self, frames: Iterable[Frame]) -> Iterator[Mouth]:
         state, retry_at, lost_since = None, -math.inf, math.inf
