@@ -12,7 +12,8 @@ if [ "$study" = letters ]; then exec local/../egs/avletters/run.sh; fi
 if [ "$folds" != 0 ] && [ "$fold" = 0 ]; then exec local/run_folds.sh; fi
 
 if stage 0 "prepare the data, the lexicon and any external model"; then
-  "local/${corpus}_data_prep.sh" "$corpus_dir" data/local
+  if [ -n "$labels" ] && [ "$fold" = 0 ]; then local/run_labelling.sh; fi
+  "local/${corpus}_data_prep.sh" ${labels:+--labels "$labels"} "$corpus_dir" data/local
   utils/prepare_lang.sh data/local data/lang
   if [ "$grammar" != phones ] && ! has_own_words; then utils/check_vocabulary.sh data/local exp/unsayable; fi
   if has_external; then local/prepare_external.sh; fi

@@ -5,7 +5,8 @@ set -euo pipefail
 . local/systems.sh
 
 if stage 0 "features of the whole corpus, for every fold"; then
-  "local/${corpus}_data_prep.sh" "$corpus_dir" data/local
+  if [ -n "$labels" ]; then local/run_labelling.sh; fi
+  "local/${corpus}_data_prep.sh" ${labels:+--labels "$labels"} "$corpus_dir" data/local
   if [ -n "$imported" ]; then steps/import_model.sh "$audio_model" "$imported"; fi
   if [ -n "$pretrained" ]; then local/fetch_pretrained.sh; fi
   if [ "$corpus" != avletters ]; then

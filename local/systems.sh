@@ -6,6 +6,8 @@ imported=${audio_model:+exp/external_model} pretrained=
 if [[ $audio_model == [!/]* ]] || [ -f "$audio_model/config.json" ]; then # a Hugging Face name or folder
   pretrained=${pool:+$pool/}exp/external_model imported=
 fi
+labels=
+if [ "$corpus" = folder ] && [ -n "$audio_model" ]; then labels=${pool:+$pool/}data/labelled; fi
 external_feats=data/${audio_model:+external}${external_data:+plp}
 
 wanted() { [[ " ${systems[*]} " == *" $1 "* ]]; }

@@ -150,6 +150,7 @@ class StepOptions:
     corpus: str = _setting("folder", "the corpus's layout", *CORPORA)
     face: Path | None = _setting(None, "the training set's face.mat; without it, the mean face of this set is learnt")
     like: Path | None = _setting(None, "an imported model, whose phones, features or sample rate to use")
+    labels: Path | None = _setting(None, "an audio model's labels of the recordings that have no transcript")
     role: str = _setting("test", "the set's use, which decides its noise", "train", "tune", "test")
     phones: bool = _setting(False, "make a lang whose words are phones, with a phone bigram")
     pronunciations: Path | None = _setting(None, "a lexicon to count phones in (default: the graph's own)")
@@ -179,7 +180,7 @@ class StepOptions:
 
 FIELDS = {each.name: each for each in fields(Settings)}
 OPTIONS = FIELDS | {each.name: each for each in fields(StepOptions)}
-_MAY_BE_ABSENT = ("data", "face", "pronunciations")  # paths that are made later, or not always needed
+_MAY_BE_ABSENT = ("data", "face", "labels", "pronunciations")  # paths that are made later, or not always needed
 
 
 def is_path(name: str) -> bool:

@@ -114,9 +114,11 @@ def recipe_path(_: argparse.Namespace) -> None:
 
 
 def kaldi_path(_: argparse.Namespace) -> None:
-    """Print the folders that PATH needs for Kaldi and sox, installing them if they are missing."""
+    """Print the folders that PATH needs for Kaldi and sox, installing them and the face networks if missing."""
     from avfuse.kaldi.install import program_folders
+    from avfuse.vision.weights import network_folder
 
+    network_folder()
     print(os.pathsep.join(program_folders()))
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from avfuse.corpora.copies import same_recordings
@@ -22,6 +22,7 @@ class Corpus:
     slots: Sequence[Sequence[str]] = ()  # a fixed grammar, where the corpus has one
     lexicon: Lexicon = field(default_factory=dict)  # pronunciations that override CMUdict's
     irregular: Sequence[tuple[str, str, str]] = ()  # set, utterance and reason, for each that was left out
+    model_labelled: Collection[str] = ()  # the utterances whose words are an audio model's
 
     def __post_init__(self) -> None:
         for name, utterances in self.sets.items():

@@ -1,55 +1,18 @@
-"""A user's own corpus: `talker/clip.mp4` beside `clip.txt`, or ready data directories."""
+"""A user's own corpus: `talker/clip.mp4` beside its transcript, or ready data directories."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from avfuse.corpora.corpus import SETS, UNDEALT, Corpus, Sets, as_spoken
-from avfuse.corpora.splits import complete_sets, joined, listed_sets, named_in, split_folders
+from avfuse.corpora.clips import Clip, find_clips
+from avfuse.corpora.corpus import UNDEALT, Corpus, Sets, as_spoken
+from avfuse.corpora.released import released_sets
+from avfuse.corpora.splits import complete_sets, joined, listed_sets, named_in
 from avfuse.errors import AvfuseError, some
-from avfuse.io.files import SOUND_SUFFIXES, VIDEO_SUFFIXES, find_files
-from avfuse.io.text import as_key, read_text, words_of
 from avfuse.kaldi.datadir import Utterance, read_data
 from avfuse.lang.spoken import Vocabulary
 
-_NOT_TRANSCRIPTS = ("readme", "license", "licence", "lexicon")
-
-
-def _by_clip(folder: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
-    files: dict[str, Path] = {}
-    for path in find_files(folder, suffixes):
-        name = path.relative_to(folder).with_suffix("").as_posix()
-        if files.setdefault(name, path) != path:
-            raise AvfuseError(f"{path} and {files[name].name} have one name, so one transcript; rename or remove one")
-    return files
-
-
-def _clips(folder: Path, unseen: bool, whole: bool) -> Sets:
-    """A sound file with a clip's name replaces the clip's own sound."""
-    videos, sounds, texts = (_by_clip(folder, suffixes) for suffixes in (VIDEO_SUFFIXES, SOUND_SUFFIXES, (".txt",)))
-    names = sorted(videos.keys() | sounds.keys())
-    if not videos:
-        raise AvfuseError(f"{folder} holds neither videos nor a data directory")
-    if untold := [name for name in names if name not in texts]:
-        raise AvfuseError(f"{folder}: there is no .txt transcript for {some(untold)}")
-    nested = [name for name in texts.keys() - names if "/" in name and not name.startswith("splits/")]
-    if unfilmed := [name for name in nested if Path(name).name.lower() not in _NOT_TRANSCRIPTS]:
-        raise AvfuseError(f"{folder}: there is no video or sound for the transcripts {some(sorted(unfilmed))}")
-    places = split_folders({Path(name).parent for name in names})
-    sets: Sets = {}
-    clips: dict[str, Utterance] = {}
-    taken: dict[str, str] = {}
-    # Training clips are named first, so that their keys do not depend on the other sets.
-    for name in sorted(names, key=lambda name: (UNDEALT, *SETS).index(places[Path(name).parent][0])):
-        place, parts = places[Path(name).parent]
-        if unseen and not parts:
-            raise AvfuseError(f"--split unseen cannot tell who is talking in {name}; give each talker a folder")
-        key = "-".join(map(as_key, (*parts, Path(name).name)))
-        if taken.setdefault(key, name) != name:
-            key += "-" + as_key(Path(name).parent.as_posix().replace("/", "-"))
-        talker = as_key(parts[0] if parts else folder.absolute().name)
-        words = words_of(read_text(texts[name]))
-        clips[name] = Utterance(key, talker, words, sounds.get(name) or videos[name], videos.get(name))
-        sets.setdefault(place, []).append(clips[name])
-    return sets if whole else listed_sets(folder / "splits", clips) or sets
+_ENOUGH = 30  # transcribed utterances, from which tune and test sets are dealt without the model-labelled ones
 
 
 def _is_data_directory(folder: Path) -> bool:
@@ -65,19 +28,70 @@ def _data_directory(folder: Path, unseen: bool) -> list[Utterance]:
     return utterances
 
 
-def _given_sets(folder: Path, unseen: bool, whole: bool) -> Sets:
-    """The utterances as typed, in the sets that the user has put them in."""
+def _given_sets(folder: Path, unseen: bool, whole: bool) -> tuple[Sets, list[Clip]]:
+    """The utterances as typed, in the sets that the user has put them in; and the clips without a transcript."""
     places = {name: place for name, place in named_in(folder).items() if place.is_dir()}
     if "train" in places and _is_data_directory(places["train"]):
-        return {name: _data_directory(place, unseen) for name, place in places.items()}
-    if not _is_data_directory(folder):
-        return _clips(folder, unseen, whole)
-    utterances = _data_directory(folder, unseen)
-    listed = {} if whole else listed_sets(folder / "splits", {each.key: each for each in utterances})
-    return listed or {UNDEALT: utterances}
+        return {name: _data_directory(place, unseen) for name, place in places.items()}, []
+    if _is_data_directory(folder):
+        utterances = _data_directory(folder, unseen)
+        listed = {} if whole else listed_sets(folder / "splits", {each.key: each for each in utterances})
+        return listed or {UNDEALT: utterances}, []
+    if sets := released_sets(folder):
+        return sets, []
+    clips, sets = find_clips(folder, unseen, whole), Sets()
+    for clip in clips:
+        if clip.transcript:
+            sets.setdefault(clip.place, []).extend(clip.utterances())
+    return sets, [clip for clip in clips if not clip.transcript]
 
 
-def prepare(folder: Path, unseen: bool = False, vocabulary: Vocabulary | None = None, whole: bool = False) -> Corpus:
-    """If `whole`, every clip is in one set, for folds to be made from."""
-    sets, irregular = as_spoken(_given_sets(folder, unseen or whole, whole), vocabulary)
-    return Corpus(joined(sets) if whole else complete_sets(sets, unseen), irregular=irregular)
+def to_label(folder: Path, whole: bool, vocabulary: Vocabulary) -> tuple[list[Utterance], list[Utterance]]:
+    """The recordings without a transcript, and the transcribed utterances that may teach the model to label them.
+
+    Neither has any part of the test set. So there are no teachers unless the user has said what that is.
+    """
+    typed, bare = _given_sets(folder, False, whole)
+    known = {name: own for name, own in typed.items() if name != "test" and "test" in typed and not whole and bare}
+    return [clip.recording for clip in bare if clip.place != "test"], joined(as_spoken(known, vocabulary)[0])["all"]
+
+
+def _labelled_sets(bare: Sequence[Clip], labels: Sequence[Utterance]) -> tuple[Sets, list[tuple[str, str, str]]]:
+    """The model's labels in their clips' sets and with their media, and the clips that have got none."""
+    clips, sets = {clip.recording.key: clip for clip in bare}, Sets()
+    for each in labels:
+        clip = clips[str(each.recording)]
+        sets.setdefault(clip.place, []).append(replace(each, sound=clip.recording.sound, video=clip.recording.video))
+    unused = sorted(clips.keys() - {each.recording for each in labels})
+    return sets, [(clips[key].place, key, "no transcript, and no part that the model labelled") for key in unused]
+
+
+def _completed(typed: Sets, labelled: Sets, unseen: bool) -> Sets:
+    """Model-labelled utterances train. They tune or test only for want of transcribed ones."""
+    training = [*labelled.get(UNDEALT, ()), *labelled.get("train", ())]
+    if "tune" not in typed and "tune" in labelled:
+        typed = typed | {"tune": labelled["tune"]}
+    pool = "train" if "train" in typed or UNDEALT not in typed else UNDEALT
+    if len(typed.get(pool, ())) < _ENOUGH:
+        return complete_sets(typed | {pool: [*typed.get(pool, ()), *training]}, unseen)
+    sets = complete_sets(typed, unseen)
+    held_out = {each.speaker for name in ("tune", "test") for each in sets[name] if unseen}
+    return sets | {"train": sets["train"] + [each for each in training if each.speaker not in held_out]}
+
+
+def prepare(
+    folder: Path,
+    unseen: bool = False,
+    vocabulary: Vocabulary | None = None,
+    whole: bool = False,
+    labels: Sequence[Utterance] | None = None,
+) -> Corpus:
+    """If `whole`, every clip is in one set, for folds to be made from. `labels` are a model's, of `untranscribed`."""
+    typed, bare = _given_sets(folder, unseen or whole, whole)
+    if bare and labels is None:
+        names = some(str(Path(str(clip.recording.sound)).relative_to(folder.absolute())) for clip in bare)
+        raise AvfuseError(f"{folder}: there is no .txt transcript for {names}; with --audio-model, none is needed")
+    sets, irregular = as_spoken(typed, vocabulary)
+    labelled, unused = _labelled_sets(bare, labels or ())
+    sets = joined(sets | {"labelled": joined(labelled)["all"]}) if whole else _completed(sets, labelled, unseen)
+    return Corpus(sets, irregular=irregular + unused, model_labelled={each.key for each in labels or ()})

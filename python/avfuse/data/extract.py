@@ -14,10 +14,9 @@ from avfuse.errors import AvfuseError, describe
 from avfuse.io.media import probe, read_sound, wav_bytes, wav_seconds
 from avfuse.io.text import read_table, write_lines, write_table
 from avfuse.jobs.runner import run_tasks
-from avfuse.kaldi.datadir import Utterance, split, write_data
+from avfuse.kaldi.datadir import MAX_UTTERANCE, MIN_UTTERANCE, Utterance, split, write_data
 
 MAX_LENGTH_MISMATCH = 1.0  # seconds between a sound file and a separate video file
-MIN_UTTERANCE, MAX_UTTERANCE = 0.1, 120.0  # seconds; Kaldi's extract-segments skips shorter ones
 LEFT_OUT = "left_out.txt"
 
 
@@ -51,7 +50,7 @@ def _length_fault(utterance: Utterance, sound: float, video: float) -> str | Non
         return f"its segment lies past the end of the recording, at {length:.2f} s"
     seconds = min(utterance.end or length, length) - utterance.start
     if seconds > MAX_UTTERANCE:
-        return f"longer than the limit of {MAX_UTTERANCE:.0f} s for training; cut it with a segments file"
+        return f"longer than the limit of {MAX_UTTERANCE:.0f} s for training; give it subtitles or a segments file"
     if round(seconds, 6) < MIN_UTTERANCE:
         return f"shorter than {MIN_UTTERANCE} s"
     return None

@@ -14,6 +14,8 @@ from avfuse.io.text import read_table, read_text, write_table
 
 T = TypeVar("T")
 TABLES = ("wav.scp", "video.scp", "segments", "text", "utt2spk", "spk2utt")
+MIN_UTTERANCE, MAX_UTTERANCE = 0.1, 120.0  # seconds; Kaldi's extract-segments skips shorter ones
+MODEL_LABELLED = "model_labelled"  # lists the utterances whose text no person wrote
 _SEGMENT_FIELDS = "a recording, a start, and a later end or -1; then at most a channel, counted from 0"
 _SHARD_SIZE, _MOST_SHARDS = 50, 128
 

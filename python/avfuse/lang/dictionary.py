@@ -60,7 +60,7 @@ class Dictionary:
 
     def sentences(self, name: str) -> list[tuple[str, ...]]:
         reads_in(self._local / name, "text")
-        return list(read_words(self._local / name).values())
+        return list(read_words(self._local / name).values()) if (self._local / name).exists() else []
 
     def words_of(self, names: Iterable[str]) -> Counter[str]:
         """The grammar's words and those of these sets, with how often the sets say each."""

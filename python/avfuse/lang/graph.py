@@ -19,7 +19,7 @@ _LANG_FILES = (
         for name in ("silence", "optional_silence", "disambig", "word_boundary", "align_lexicon", "words_are_phones")
     ),
 )
-_SMALL = 4 << 20  # bytes: a larger graph uses nearly every transition, and listing them would take long
+_SMALL = 600_000  # bytes, for a few hundred words: a larger graph uses nearly every transition, and is dear to search
 
 
 def tree_info(tree: Path) -> dict[str, int]:

@@ -58,6 +58,7 @@ class Ctc(Network):
         symbols = tokenizer.convert_ids_to_tokens(range(model.config.vocab_size))
         marks = dict.fromkeys(tokenizer.all_special_tokens, "") | {tokenizer.word_delimiter_token: " "}
         self._letters: list[str] = [marks.get(symbol, symbol or "") for symbol in symbols]
+        self._token_of = {letter.lower(): token for token, letter in enumerate(self._letters)}
 
     @property
     def layers(self) -> nn.ModuleList:
@@ -73,9 +74,14 @@ class Ctc(Network):
     def stepper(self, memory: Tensor) -> Stepper:
         return _Speller(memory, self.end, [token for token, letter in enumerate(self._letters) if not letter])
 
+    def _tokens(self, text: str) -> tuple[int, ...]:
+        return tuple(self._token_of[letter] for letter in text.lower() if letter in self._token_of)
+
+    def spellings(self, word: str) -> list[tuple[int, ...]]:
+        return [self._tokens(f"{word} ")] if self._tokens(word) else []
+
     def loss(self, memory: Tensor, text: str) -> Tensor:
-        token_of = {letter.lower(): token for token, letter in enumerate(self._letters)}
-        wanted = torch.tensor([token_of[letter] for letter in text.lower() if letter in token_of], dtype=torch.long)
+        wanted = torch.tensor(self._tokens(text), dtype=torch.long)
         return functional.ctc_loss(
             memory, wanted, torch.tensor(len(memory)), torch.tensor(len(wanted)), self.end, "sum", True
         )

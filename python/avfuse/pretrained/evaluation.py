@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.spoken import Vocabulary
 from avfuse.pretrained import RATE
-from avfuse.pretrained.hub import load_network
+from avfuse.pretrained.hub import cached_network
 from avfuse.pretrained.proposer import Proposer
 from avfuse.pretrained.rescoring import fit_weights
 from avfuse.pretrained.search import Hypothesis
@@ -28,7 +28,6 @@ from avfuse.training.weights import skill_of
 Listed = list[tuple[list[Hypothesis], Array]]  # for each piece of an utterance, its sentences and their terms
 Lists = dict[str, dict[str, Listed]]  # by condition and utterance
 _WINDOW = 30 * RATE
-_network_in = lru_cache(maxsize=1)(load_network)
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def tuned_weights(
 
 @torch.inference_mode()
 def _transcribe(model: Path, language: str, utterances: Sequence[Utterance], condition: Condition) -> dict[str, str]:
-    network, texts = _network_in(model), {}
+    network, texts = cached_network(model), {}
     network.language = language
     for each in utterances:
         samples = samples_of(each, RATE, condition)
@@ -97,7 +96,7 @@ def transcribe_unadapted(
     folder: Path, model: Path, language: str, utterances: Sequence[Utterance], conditions: Sequence[Condition]
 ) -> list[dict[str, str]]:
     """The texts in each condition, by the model as it came."""
-    _network_in(model)  # before the jobs fork
+    cached_network(model)  # before the jobs fork
     halves = (utterances[::2], utterances[1::2])
     tasks = [partial(_transcribe, model, language, half, condition) for condition in conditions for half in halves]
     parts = run_tasks(folder, "transcribe", tasks)

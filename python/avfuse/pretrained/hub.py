@@ -1,6 +1,7 @@
 """Finding and loading a Hugging Face model. Only safetensors are read, and no code that comes with a model is run."""
 
 import math
+from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -71,3 +72,6 @@ def load_network(folder: Path) -> Network:
     if extractor.sampling_rate != RATE:
         raise AvfuseError(f"{folder} takes sound at {extractor.sampling_rate} Hz, and only {RATE} Hz is supported")
     return (Whisper if is_whisper else Ctc)(model, extractor, tokenizer)
+
+
+cached_network = lru_cache(maxsize=1)(load_network)  # for one that stays as it came

@@ -57,6 +57,10 @@ class Network(ABC):
     def text(self, tokens: Sequence[int]) -> str: ...
 
     @abstractmethod
+    def spellings(self, word: str) -> list[tuple[int, ...]]:
+        """The tokens of each way to write a word after another; for no word, those of punctuation."""
+
+    @abstractmethod
     def transcribe(self, samples: Array, quickly: bool = False) -> str:
         """As the model's makers decode it, or `quickly` and a little worse."""
 

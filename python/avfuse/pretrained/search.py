@@ -2,18 +2,26 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from avfuse.pretrained.network import Network
-from avfuse.pretrained.prefixes import Prefixes
 from avfuse.pretrained.writing import ToWords, Words
 
 _CANDIDATES = 5  # for each place in the beam
 _MARGIN = 6.0  # how far below the best whole sentence a hypothesis is still followed
 _FRAGMENT_COST = 3.0  # the most that a last word can cost, since it may be only the start of a word
+
+
+class Guide(Protocol):
+    """Scores the start of a sentence, and a whole one, as `Prefixes` does."""
+
+    def begun(self, words: Words) -> float: ...
+
+    def whole(self, words: Words) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class _Path:
 
 
 def search(
-    network: Network, memory: Tensor, prefixes: Prefixes, to_words: ToWords, beam: int, longest: int
+    network: Network, memory: Tensor, prefixes: Guide, to_words: ToWords, beam: int, longest: int
 ) -> list[Hypothesis]:
     """Whole sentences of at most `longest` tokens. Those that differ only in case or punctuation count as one."""
     step, paths = network.stepper(memory), [_Path((), 0, 0.0, 0.0)]

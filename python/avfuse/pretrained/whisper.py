@@ -21,6 +21,7 @@ from avfuse.pretrained.network import HOP, Network, Stepper
 _WINDOW = 1500  # frames in 30 s
 _ENGLISH_ONLY_TOKENS = 51864  # a multilingual model has more
 _BEAM, _MOST_COMPRESSION = 5, 2.4  # OpenAI's
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _EDGE = 8  # frames of silence after a clip that are computed one by one
 _STAND_INS = 96  # frames, evenly spread, that stand for the rest of the silence up to 30 s
 _STAND_IN_WEIGHT = 0.7  # in attention, each counts as the number of frames that it stands for, to this power
@@ -170,6 +171,15 @@ class Whisper(Network):
 
     def text(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.backend_tokenizer.decode(list(tokens)))
+
+    def spellings(self, word: str) -> list[tuple[int, ...]]:
+        forms = [f" {word}", f" {word.capitalize()}"] if word else [",", ".", "?", "!"]
+        if word in _DIGITS:
+            forms += [str(_DIGITS.index(word)), f" {_DIGITS.index(word)}"]
+        if len(word) == 1:
+            forms.append(word.upper())
+        encode = self.tokenizer.backend_tokenizer.encode
+        return [tuple(encode(form, add_special_tokens=False).ids) for form in dict.fromkeys(forms)]
 
     def transcribe(self, samples: Array, quickly: bool = False) -> str:
         """OpenAI's beam search, ranked by the score per token. A text that goes round in circles is the last resort."""

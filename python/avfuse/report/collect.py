@@ -8,6 +8,7 @@ from statistics import mean
 from avfuse.io.text import read_entries, read_json, read_lines, write_json
 from avfuse.jobs.run import current_run
 from avfuse.jobs.staging import claim
+from avfuse.kaldi.datadir import MODEL_LABELLED
 from avfuse.report.page import write_report
 from avfuse.report.results import COLUMNS, Outcome, Result, SweepPoint, closing_table, write_results
 from avfuse.scoring.scores import pooled
@@ -56,6 +57,22 @@ def irregular_of(work: Path, alignments: Mapping[str, str]) -> list[tuple[str, s
     return found
 
 
+def set_apart(work: Path, outcome: Outcome) -> Outcome:
+    """The outcome with the scores of model-labelled sets taken from its results."""
+    marked = [name for name in ("train", *_EVALUATED) if (work / "data" / name / MODEL_LABELLED).exists()]
+    if not marked:
+        return outcome
+    note = f"Model-labelled sets: {', '.join(marked)}. Only a set with transcripts has error rates."
+    return replace(
+        outcome,
+        results=[each for each in outcome.results if each.set not in marked],
+        comparisons=[each for each in outcome.comparisons if each.set not in marked],
+        sweeps=[each for each in outcome.sweeps if each.set not in marked],
+        model_labelled=[each for each in outcome.everything if each.set in marked],
+        notes=[*outcome.notes, note],
+    )
+
+
 def _pooled(folds: Sequence[Sequence[Result]]) -> list[Result]:
     groups: dict[tuple[str, ...], list[Result]] = {}
     for result in (result for fold in folds for result in fold):
@@ -72,15 +89,16 @@ def _pooled(folds: Sequence[Sequence[Result]]) -> list[Result]:
 def pooled_outcome(works: Sequence[Path]) -> Outcome:
     """The folds' results as those of one run. Sweeps stay with their folds."""
     stored = [read_json(work / OUTCOME) for work in works]
-    results, comparisons = (
-        _pooled([[Result(**fields) for fields in each[part]] for each in stored]) for part in ("results", "comparisons")
+    parts = ("results", "comparisons", "model_labelled")
+    results, comparisons, labelled = (
+        _pooled([[Result(**fields) for fields in each[part]] for each in stored]) for part in parts
     )
     missing = sorted({tuple(row) for each in stored for row in each["missing"]})
     notes = [
         *stored[0]["notes"],
         f"Pooled over {len(works)} folds, whose talkers never trained the systems that they test.",
     ]
-    return Outcome(results, comparisons, (), missing, stored[0]["letters"], notes)
+    return Outcome(results, comparisons, (), missing, stored[0]["letters"], notes, labelled)
 
 
 def _claim_unlisted(work: Path) -> None:

@@ -10,7 +10,7 @@ from avfuse import __version__
 from avfuse.io.text import write_text
 from avfuse.report import figures
 from avfuse.report.evidence import paired_tests, talker_rows
-from avfuse.report.results import Outcome, by_system, grid_of
+from avfuse.report.results import UNLIKE_LABELS, Outcome, by_system, grid_of
 
 
 def write_report(path: Path, title: str, settings: Mapping[str, Any], outcome: Outcome) -> None:
@@ -33,11 +33,12 @@ def write_report(path: Path, title: str, settings: Mapping[str, Any], outcome: O
         details=[each for each in everything if each.set == "test"],
         tests=paired_tests(outcome),
         talkers=talker_rows(outcome),
-        bars=None if outcome.letters else figures.system_bars(table),
-        snr=figures.against_snr(table, boundary={"audio", "video"} <= table.keys() and outcome.letters),
+        unlike_labels=(UNLIKE_LABELS, grid_of(outcome.model_labelled, "wer")),
+        bars=None if outcome.letters or not table else figures.system_bars(table),
+        snr=table and figures.against_snr(table, boundary={"audio", "video"} <= table.keys() and outcome.letters),
         weights=figures.against_weight(points) if points else None,
         swept=swept,
-        confusions=figures.confusions({name: table[name] for name in shown}),
+        confusions=table and figures.confusions({name: table[name] for name in shown}),
         settings=settings,
     )
     write_text(path, text.encode(errors="replace").decode())

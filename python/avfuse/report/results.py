@@ -26,6 +26,7 @@ _DETAILS = (
     "streams",
 )
 PHONE_BIGRAM = "_phone_bigram"  # ends the name of a system that decodes phones
+UNLIKE_LABELS = "Words (%) that differ from the audio model's own labels of the clean sound. This is not accuracy."
 UTTERANCES = "utterances.tsv"
 UTTERANCE_COLUMNS = ("system", "set", "condition", "utterance", *FIELDS)
 
@@ -88,6 +89,7 @@ class Outcome:
     missing: Sequence[tuple[str, str, str]] = ()  # set, utterance, reason
     letters: bool = False
     notes: Sequence[str] = field(default_factory=tuple)
+    model_labelled: Sequence[Result] = ()  # scored against an audio model's own labels, and so not accuracies
 
     @property
     def everything(self) -> list[Result]:
@@ -125,6 +127,11 @@ def write_results(folder: Path, outcome: Outcome, synthetic: bool) -> None:
     points = ((*astuple(point)[:-2], rate(point.wer), rate(point.phone_acc)) for point in outcome.sweeps)
     write_tsv(folder / "sweep.tsv", [each.name for each in fields(SweepPoint)], points)
     write_tsv(folder / "irregular.tsv", ("set", "utterance", "reason"), outcome.irregular())
+    if outcome.model_labelled:
+        rows = (
+            (each.system, each.set, each.noise, each.snr, rate(each.value("wer"))) for each in outcome.model_labelled
+        )
+        write_tsv(folder / "model_labelled.tsv", (*COLUMNS[:4], "words_unlike_the_labels"), rows)
     if synthetic:
         write_text(
             folder / "SYNTHETIC.txt",
@@ -190,6 +197,8 @@ def closing_table(title: str, outcome: Outcome) -> str:
     for name, rows in grids.items():
         if len(rows) > 1:
             lines += ["", f"{name} (%) on the test set, {title}", *as_text(rows)]
+    if len(rows := grid_of(outcome.model_labelled, "wer")) > 1:
+        lines += ["", UNLIKE_LABELS, *as_text(rows)]
     if streams := outcome.streams():
         lines += ["", "Streams and their shares", *as_text(streams, left=2)]
     if irregular := {(name, key) for name, key, _ in outcome.irregular()}:

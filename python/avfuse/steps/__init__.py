@@ -8,6 +8,7 @@ import importlib
 
 _STEPS = {
     "data": "draw_demo prepare_data extract_sound check_vocabulary",
+    "labels": "cut_recordings label label_words",
     "lang": "prepare_lang mkgraph",
     "features": "make_plp make_features augment make_lips augment_lips",
     "external": "import_model adapt_audio reestimate",

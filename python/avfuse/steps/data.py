@@ -1,5 +1,6 @@
 """From a corpus to Kaldi data directories."""
 
+import shutil
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -15,12 +16,12 @@ from avfuse.corpora.splits import joined
 from avfuse.data import extract
 from avfuse.data.subset import copy_subset
 from avfuse.errors import some
-from avfuse.io.text import write_table, write_tsv
-from avfuse.jobs.cache import TREE, reads_in
+from avfuse.io.text import write_lines, write_table, write_tsv
+from avfuse.jobs.cache import TREE, reads, reads_in
 from avfuse.jobs.messages import say
 from avfuse.jobs.runner import run_tasks
 from avfuse.jobs.staging import output
-from avfuse.kaldi.datadir import read_words, write_data
+from avfuse.kaldi.datadir import MODEL_LABELLED, Utterance, read_words, write_data
 from avfuse.lang.dictionary import EXTERNAL, Dictionary, write_dictionary
 from avfuse.lang.spoken import Vocabulary
 from avfuse.models.importers import check_corpus
@@ -33,6 +34,11 @@ def draw_demo(corpus_dir: Path) -> None:
     """Draw the demo's synthetic talkers, as video files with transcripts."""
     out = output(corpus_dir)
     run_tasks(out, "draw", [partial(demo.write_talker, out, talker) for talker in range(demo.TALKERS)])
+
+
+def _labelled(label_dir: Path) -> list[Utterance]:
+    reads(label_dir / "text")
+    return inputs.utterances(label_dir) if (label_dir / "text").exists() else []
 
 
 def prepare_data(
@@ -50,6 +56,7 @@ def prepare_data(
     grammar: str,
     arpa: Path | None,
     external_data: Path | None,
+    labels: Path | None,
 ) -> None:
     """List a corpus as data directories that point to its own files, and its pronunciations in <local-dir>/dict.
 
@@ -62,7 +69,7 @@ def prepare_data(
     elif corpus == "avletters":
         found = avletters.prepare(corpus_dir, unseen and not folds)
     elif corpus == "folder":
-        found = folder.prepare(corpus_dir, unseen, vocabulary, whole=folds > 0)
+        found = folder.prepare(corpus_dir, unseen, vocabulary, folds > 0, _labelled(labels) if labels else None)
     else:
         found = {"demo": demo, "grid": grid}[corpus].prepare(corpus_dir, unseen, whole=folds > 0)
     if folds:
@@ -79,6 +86,8 @@ def prepare_data(
     for name, utterances in sets.items():
         inputs.media(utterances)
         write_data(out / name, utterances)
+        if marked := [each.key for each in utterances if each.key in found.model_labelled]:
+            write_lines(out / name / MODEL_LABELLED, marked)
     write_tsv(out / "irregular.tsv", ("set", "utterance", "reason"), found.irregular)
     if "train" in sets:
         slots = found.slots if grammar == "corpus" and not arpa else ()
@@ -89,6 +98,9 @@ def extract_sound(data_dir: Path, wav_dir: Path, out_dir: Path, *, like: Path | 
     """Copy a data directory, with each recording's sound as a WAV file that Kaldi reads. Bad clips are left out."""
     utterances, out = inputs.utterances(data_dir), output(out_dir)
     rate = FrontEnd().rate
+    reads(data_dir / MODEL_LABELLED)
+    if (data_dir / MODEL_LABELLED).exists():
+        shutil.copyfile(data_dir / MODEL_LABELLED, out / MODEL_LABELLED)
     if like:
         rate = max(rate, front_end_of(inputs.model(like)).rate)
         check_corpus(like, utterances, trains=data_dir.name == "train")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from avfuse.jobs.staging import output
-from avfuse.report.collect import irregular_of, pooled_outcome, results_of, sweeps_of, write_outcome
+from avfuse.report.collect import irregular_of, pooled_outcome, results_of, set_apart, sweeps_of, write_outcome
 from avfuse.report.results import PHONE_BIGRAM, Outcome
 from avfuse.settings import SYSTEMS
 
@@ -21,7 +21,7 @@ def report(system_dir: list[Path], work_dir: Path, *, corpus: str, test_sweep: b
         [point for system in system_dir for point in sweeps_of(system, test_sweep and system.name in main)],
         irregular_of(work_dir, dict.fromkeys(sorted(aligners), "train")),
     )
-    write_outcome(output(work_dir), work_dir, corpus, outcome, is_fold=fold > 0)
+    write_outcome(output(work_dir), work_dir, corpus, set_apart(work_dir, outcome), is_fold=fold > 0)
 
 
 def report_folds(fold_dir: list[Path], work_dir: Path, *, corpus: str) -> None:
