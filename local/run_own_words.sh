@@ -10,7 +10,8 @@ if [ "$set" = tune ]; then
   steps/tune_words.sh "$data" data/lang_external "$(external_audio)" exp/external_audio
   if wanted cross_fused; then
     parts_of cross_fused
-    steps/tune_words.sh --like exp/external_audio "$data" data/lang_external "$model" exp/cross_fused
+    steps/tune_shares.sh data/lang_external "$data" "$model" "$shares"
+    steps/tune_words.sh --like exp/external_audio "$data" data/lang_external "$shares" exp/cross_fused
   fi
 fi
 for system in $(own_word_systems); do

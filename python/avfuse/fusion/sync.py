@@ -12,6 +12,7 @@ from avfuse.arrays import Array, pooled, posteriors
 from avfuse.models.views import Observation
 
 STEP, MOST_OFFSET = 0.02, 0.5  # seconds
+USUAL_STRENGTH = 2.5
 _EAR_TEMPERATURE, _EYE_TEMPERATURE = 0.4, 0.35
 _FLOOR = 0.2  # the chance that a moment's lips are misread
 _CHUNK = 200  # blocks that are compared with each other
@@ -28,6 +29,10 @@ class Sync:
     @property
     def reach(self) -> int:
         return int(self.scores.shape[1]) // 2
+
+    def strength(self) -> float:
+        """The score at the best lag, in units of its variance by chance. This changes little with noise."""
+        return float(self.scores.sum(axis=0).max() / (self.variances.sum() + 1e-9))
 
     def lag(self) -> int:
         """The frames by which the picture is late."""

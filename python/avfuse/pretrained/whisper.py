@@ -22,6 +22,7 @@ _WINDOW = 1500  # frames in 30 s
 _ENGLISH_ONLY_TOKENS = 51864  # a multilingual model has more
 _BEAM, _MOST_COMPRESSION = 5, 2.4  # OpenAI's
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_QUERIES = 448  # attended at once: the longest text, and few enough for their scores to stay in the cache
 _EDGE = 8  # frames of silence after a clip that are computed one by one
 _STAND_INS = 96  # frames, evenly spread, that stand for the rest of the silence up to 30 s
 _STAND_IN_WEIGHT = 0.7  # in attention, each counts as the number of frames that it stands for, to this power
@@ -33,16 +34,18 @@ def _heads(attention: Any, rows: Tensor) -> Tensor:
 
 
 def _keys_and_values(attention: Any, rows: Tensor) -> tuple[Tensor, Tensor]:
-    return _heads(attention, attention.k_proj(rows)), _heads(attention, attention.v_proj(rows))
+    """Laid out in memory as `_attend` reads them."""
+    keys, values = _heads(attention, attention.k_proj(rows)), _heads(attention, attention.v_proj(rows))
+    return keys.mT.contiguous().mT, values.contiguous()
 
 
 def _attend(attention: Any, rows: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
-    queries = _heads(attention, attention.q_proj(rows))
-    if keys.requires_grad:  # on a processor, the fused kernel's backward pass is the slower
-        scores = queries * attention.scaling @ keys.mT
-        mixed = (scores if bias is None else scores + bias).softmax(-1) @ values
-    else:
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, bias)
+    """On a processor, this is over twice as fast as PyTorch's fused kernel."""
+    parts = []
+    for queries in (_heads(attention, attention.q_proj(rows)) * attention.scaling).split(_QUERIES, 2):
+        scores = queries @ keys.mT
+        parts.append((scores if bias is None else scores + bias).softmax(-1) @ values)
+    mixed = torch.cat(parts, 2) if len(parts) > 1 else parts[0]
     result: Tensor = attention.out_proj(mixed.transpose(1, 2).flatten(2))
     return result
 

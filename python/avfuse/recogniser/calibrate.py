@@ -1,7 +1,7 @@
 """Learning from the tune set what a model's posteriors and misfits mean."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from avfuse.arrays import Array
 from avfuse.data.source import Source
 from avfuse.decoding.search import Search
 from avfuse.fusion.fuser import Fuser
+from avfuse.fusion.sync import USUAL_STRENGTH, measure_sync
 from avfuse.fusion.system import System
 from avfuse.io.text import write_json
 from avfuse.jobs.runner import run_tasks
@@ -22,6 +23,7 @@ from avfuse.scoring.counts import align_each
 
 _MOST_UTTERANCES = 200  # over all conditions: about a thousand words, for four weights
 _NEARLY_ALL = 0.95
+_SYNC_UTTERANCES = 30
 
 
 def _readings(reader: Reader, search: Search, sources: Sequence[Source]) -> Iterator[tuple[Observation, Reading]]:
@@ -54,6 +56,18 @@ def fit_calibration(system: System, search: Search, audio_weight: float, sources
     if not misfits:
         return Calibration()
     return Calibration(fit_weights(np.array(rows), np.array(right)), round(float(np.quantile(misfits, _NEARLY_ALL)), 3))
+
+
+def sync_strength(system: System, source: Source) -> float:
+    """The median over some utterances."""
+    fuser, keys = Fuser(replace(system, gate=None, guard=False)), sorted(source.talkers)
+    observations = source.observe(keys[:: 1 + len(keys) // _SYNC_UTTERANCES], fuser.needs_crops)
+    strengths = []
+    for each, evidence in zip(observations, fuser.evidence(observations), strict=True):
+        audio, video = evidence.likes
+        if audio is not None and video is not None and evidence.present.all(axis=1).any():
+            strengths.append(measure_sync(each, audio, video).strength())
+    return round(float(np.median(strengths or [USUAL_STRENGTH])), 2)
 
 
 def calibrate(folder: Path, system: System, search: Search, audio_weight: float, sources: Sequence[Source]) -> None:

@@ -22,6 +22,7 @@ def with_faces(transcript: Transcript, recording: Recording, follower: Follower)
     """Where one face is wanted, what others say is left out."""
     faces = _faces(recording)
     ids = {number: face.id for number, face in faces.items()}
+    ids |= {number: ids[own] for number, own in recording.cast.mistaken.items() if own in ids}
 
     def is_wanted(start: float, end: float) -> bool:
         return not follower.wanted or follower.speaker(start, end) == follower.wanted

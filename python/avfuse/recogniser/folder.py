@@ -12,6 +12,7 @@ from avfuse.audio.frontend import FrontEnd
 from avfuse.decoding.search import Search
 from avfuse.decoding.tuned import Tuned, as_fields, from_fields
 from avfuse.errors import AvfuseError
+from avfuse.fusion.sync import USUAL_STRENGTH
 from avfuse.fusion.system import Side, System
 from avfuse.io.objects import read_matrix, write_matrix
 from avfuse.io.text import read_json, read_text, write_json
@@ -37,6 +38,7 @@ class Use:
     slots: int  # words per sentence of a fixed grammar; 0 with an n-gram
     visual_rate: float  # frames per second of visual features from elsewhere; 0 with our own
     synthetic: bool
+    sync: float = USUAL_STRENGTH  # how well the tune set's lips go with its sound: see `Sync.strength`
 
 
 @dataclass(frozen=True)

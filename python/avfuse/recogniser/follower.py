@@ -12,7 +12,7 @@ from avfuse.models.views import Observation
 from avfuse.recogniser.recording import Recording
 from avfuse.recogniser.signs import speech_lead
 from avfuse.recogniser.splitting import Span
-from avfuse.recogniser.turns import CHANCE, NOBODY, likeliest, speakers
+from avfuse.recogniser.turns import CHANCE, NOBODY, SURE, likeliest, speakers
 from avfuse.vision.features import Lips
 from avfuse.vision.motion import motion_of
 
@@ -36,8 +36,9 @@ def _spliced(faces: Mapping[int, Lips], shown: Array) -> Lips:
 class Follower:
     """Times are on the sound's clock. With a `wanted` face, no other's lips are read."""
 
-    def __init__(self, recording: Recording, wanted: int | None) -> None:
-        self._recording, self.wanted = recording, wanted
+    def __init__(self, recording: Recording, wanted: int | None, usual: float) -> None:
+        """`usual` is the `Sync.strength` of lips that say what is heard."""
+        self._recording, self.wanted, self._usual = recording, wanted, usual
         self.offset: float | None = None  # seconds by which the sound is late, once sound and lips have been compared
         self._removed = 0.0  # the part of it that is undone here
         self._totals: dict[int, float] = {}  # the sync's score so far, by the blocks that the picture is late
@@ -94,13 +95,14 @@ class Follower:
         column = self._update_offset(syncs, size * observation.shift)
         blocks = _cell(span[0] + observation.times[::size][: len(lead) // size]) - _cell(span[0])
         counts = np.bincount(blocks).clip(1)
-        chances = {face: CHANCE * np.bincount(blocks, sync.variances) for face, sync in syncs.items()}
+        usual = {face: self._usual * np.bincount(blocks, sync.variances) for face, sync in syncs.items()}
         gains = {}
         for face, sync in syncs.items():
-            gain = np.bincount(blocks, sync.scores[:, column]) - chances[face]
-            gains[face] = np.where(chances[face] > 0, gain, _UNSEEN)
-        speech = moving_average(np.bincount(blocks, lead[::size][: len(blocks)]) / counts, 1)
-        speaking = speakers(gains, speech, self.wanted, chances.get(self.wanted or NOBODY, np.zeros(1)))
+            gain = np.bincount(blocks, sync.scores[:, column]) - CHANCE * usual[face]
+            gains[face] = np.where(usual[face] > 0, gain, _UNSEEN)
+        speech = moving_average(np.bincount(blocks, lead[::size][: len(blocks)]) / counts, 2)
+        margin = (SURE - CHANCE) * usual.get(self.wanted or NOBODY, np.zeros(1))
+        speaking = speakers(gains, speech, self.wanted, margin)
         shown = np.full(len(speech), self.wanted) if self.wanted else likeliest(gains, speech)
         self._decide(span, self._visible(span, shown, list(syncs)), speaking)
 

@@ -62,7 +62,7 @@ class Job:
     ) -> None:
         self.loaded, self.path, self.streams = loaded, path, streams
         self.recording = _open(loaded, path, streams, features)
-        self.follower = Follower(self.recording, _wanted(loaded, path, streams, face))
+        self.follower = Follower(self.recording, _wanted(loaded, path, streams, face), loaded.model.use.sync)
         self._shares: dict[float, float] = {}  # the audio's share of the weight, ten times a second
         self._found: set[str] = set()
 

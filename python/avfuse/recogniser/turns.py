@@ -7,9 +7,9 @@ import numpy as np
 from avfuse.arrays import Array
 
 NOBODY = 0
-CHANCE = 0.9  # times a score's variance by chance. A speaker's lips reach 2 to 4 times that, and others' about 0.3.
-_IN_PAUSE, _IN_SPEECH = 10.0, 35.0  # what a change of speaker costs
-_OFF_SCREEN = 8.0  # what it costs to begin with a voice that has no face
+CHANCE, SURE = 0.45, 0.9  # of a speaker's usual score. Other lips reach 0.3 of it, at the lag that suits them best.
+_IN_PAUSE, _IN_SPEECH = 4.0, 35.0  # what a change of speaker costs
+_OFF_SCREEN = 3.0  # what it costs to begin with a voice that has no face
 
 
 def _best_path(gains: Array, costs: Array) -> Array:
@@ -27,7 +27,7 @@ def _best_path(gains: Array, costs: Array) -> Array:
 
 
 def _costs(speech: Array) -> Array:
-    return np.asarray(np.interp(speech, np.quantile(speech, [0.1, 0.6]), [_IN_PAUSE, _IN_SPEECH]))
+    return np.asarray(np.interp(speech, np.quantile(speech, [0.15, 0.5]), [_IN_PAUSE, _IN_SPEECH]))
 
 
 def likeliest(gains: Mapping[int, Array], speech: Array) -> Array:
@@ -36,7 +36,7 @@ def likeliest(gains: Mapping[int, Array], speech: Array) -> Array:
 
 
 def speakers(gains: Mapping[int, Array], speech: Array, wanted: int | None, margin: Array) -> Array:
-    """As `likeliest`, or NOBODY. The `wanted` face also has the cells where it speaks beside another, by `margin`."""
+    """As `likeliest`, or NOBODY. The `wanted` face also has the cells where its gain passes `margin` beside another's."""
     nobody = np.zeros(len(speech))
     nobody[0] = -_OFF_SCREEN
     faces, columns = [*gains, NOBODY], [*gains.values(), nobody]

@@ -15,7 +15,7 @@ from avfuse.lang.loose import loosened
 from avfuse.models.importers.kaldi_features import recorded_front_end
 from avfuse.models.streams import ARCHIVE, details_of, loop_scale_of
 from avfuse.pretrained.weights import WEIGHTS_FILE, word_weights_in
-from avfuse.recogniser.calibrate import calibrate
+from avfuse.recogniser.calibrate import calibrate, sync_strength
 from avfuse.recogniser.confidence import calibrations_in
 from avfuse.recogniser.folder import Model, Use, save_model
 from avfuse.recogniser.slots import slots_of
@@ -49,10 +49,12 @@ def export(
     heard = replace(training, lips=None)
     longest = max(len(each.sound.features) for n in heard.shards for each in heard.read(n) if each.sound)
     front = training.front if training.is_ours else recorded_front_end(hmm)
-    use = Use(system_dir.name, tuned.audio_weight, longest * front.shift, slots, visual_rate, corpus == "demo")
+    tuning = inputs.sources(tune_dir, hmm, True, transform_dir)
+    sync = sync_strength(system, tuning[0])
+    use = Use(system_dir.name, tuned.audio_weight, longest * front.shift, slots, visual_rate, corpus == "demo", sync)
     reads(system_dir / WEIGHTS_FILE)
     model = Model(system, search, loose, finder, use, word_weights=word_weights_in(system_dir))
     if not model.word_weights:
-        calibrate(work, system, search, tuned.audio_weight, inputs.sources(tune_dir, hmm, True, transform_dir))
+        calibrate(work, system, search, tuned.audio_weight, tuning)
         model = replace(model, calibrations=calibrations_in(read_json(work / "calibration.json")))
     save_model(out, model, front)

@@ -19,7 +19,7 @@ from avfuse.training.statistics import Pass, aligned
 
 _MANY_TALKERS = 5
 _LEAST_FRAMES = 400  # of speech per pdf, for a pdf to be learned by itself across faces
-_FRAMES_PER_DIMENSION, _LEAST_DIMENSION, _MOST_DIMENSION = 5000, 10, 80
+_FRAMES_PER_DIMENSION, _LEAST_DIMENSION, _MOST_DIMENSION = 5000, 8, 80
 USUAL_OFFSET, _BENEFIT = -0.04, 1.05  # the lips lead the sound a little; another offset must be clearly better
 _OFFSET_UTTERANCES, _OFFSET_COLUMNS = 120, 60
 

@@ -25,6 +25,7 @@ from avfuse.vision.tracker import (
 _CROP = Grid(0j, MOUTH_SPAN / MOUTH_WIDTH, MOUTH_WIDTH, MOUTH_HEIGHT)
 _REGISTERED = 0.8  # the match from which the common template places a crop more exactly than landmarks do
 _STALE, _BROKEN = 0.8, 0.3  # the match below which the face's own template is renewed; and the drop that is a cut
+_JOLT = 0.04
 _DRIFT, _MOVE, _INTERVAL = 0.03, 0.04, 2.0  # landmarks are due after this loss of match, face widths, or seconds
 _SLACK, _SHAPE_SLACK = 0.03, 0.08  # how far the crop may be off, in face widths; and in log size or radians
 _SETTLING = 0.025  # seconds in which most of a correction is made
@@ -42,7 +43,10 @@ def _carried(pose: Pose, before: Pose, after: Pose) -> Pose:
 
 
 class Anchored:
-    """One face within one shot. `face` is where it is, and `renewed` whether its looks have just changed."""
+    """One face within one shot. `face` is where it is.
+
+    It is `renewed` when its looks have changed much, and `jolted` when they have changed at a stroke.
+    """
 
     def __init__(self, frame: Frame, mesh: Mesh, common: Template | None) -> None:
         self._crop = Pose(mesh.mouth, mesh.face.scale)
@@ -54,7 +58,7 @@ class Anchored:
                 self._crop = Pose(mouth, pose.scale)
         self._renew(frame.image, mesh)
         self._note(frame.time, mesh)
-        self._time = frame.time
+        self._time, self.jolted = frame.time, False
 
     def _renew(self, image: Array, mesh: Mesh) -> None:
         self.face, self._match, self.renewed = mesh.face, 1.0, True
@@ -85,6 +89,7 @@ class Anchored:
         """False if the face is gone, or may have become another."""
         pose, patch = self._own.align(Sampler(frame.image, self.face, FACE), self.face)
         match, self.renewed = self._own.match(patch), False
+        self.jolted = match < self._match - _JOLT
         if match < self._match - _BROKEN:
             return False
         self._crop, self.face, self._match = _carried(self._crop, self.face, pose), pose, match

@@ -43,6 +43,7 @@ class Cast:
 
     def __init__(self, scenes: Iterable[Scene] = ()) -> None:
         self._sums: dict[int, _Sums] = {}
+        self.mistaken: dict[int, int] = {}  # numbers that a face had for a while, with its own
         self._time = -0.04
         for scene in scenes:
             self.add(scene)
@@ -59,11 +60,13 @@ class Cast:
             sums.area += mouth.width**2
         for number, other in permutations(scene.mouths, 2):
             self._sums[number].company.add(other)
+        self.mistaken |= scene.mistaken
         self._time = scene.time
 
     def faces(self) -> dict[int, complex]:
         """Each mouth's mean place, from left to right. A face's id is its place in this order, from 1."""
-        counted = [number for number, sums in self._sums.items() if sums.seconds >= _GLIMPSE] or list(self._sums)
+        numbers = [number for number in self._sums if number not in self.mistaken]
+        counted = [number for number in numbers if self._sums[number].seconds >= _GLIMPSE] or numbers
         places = {number: self._sums[number].place / self._sums[number].pictures for number in counted}
         return dict(sorted(places.items(), key=lambda item: item[1].real))
 

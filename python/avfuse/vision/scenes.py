@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -26,6 +26,7 @@ _SOONEST, _LATEST = 0.4, 4.0  # seconds between searches for new faces
 class Scene:
     time: float
     mouths: dict[int, Mouth]  # those that are seen, by the face's number
+    mistaken: dict[int, int] = field(default_factory=dict)  # numbers that now prove to be those of earlier faces
 
 
 def _changed(one: Array, other: Array) -> float:
@@ -37,11 +38,13 @@ class _Watch:
 
     def __init__(self) -> None:
         self._previous = self._searched = np.zeros(_THUMBNAIL[::-1], np.uint8)
-        self._search_time = self._loss_time = -math.inf
+        self._search_time = self._loss_time = self._cut_time = -math.inf
 
     def is_due(self, frame: Frame, lost: bool) -> bool:
         thumbnail = cv2.resize(frame.image, _THUMBNAIL, interpolation=cv2.INTER_NEAREST)
-        if lost or _changed(thumbnail, self._previous) > _CUT or self._loss_time == -math.inf:
+        if _changed(thumbnail, self._previous) > _CUT or self._cut_time == -math.inf:
+            self._cut_time = frame.time
+        if lost or self._cut_time == frame.time:
             self._loss_time = frame.time
             due = True
         else:
@@ -49,6 +52,10 @@ class _Watch:
             due = waited > _LATEST or (waited > _SOONEST and _changed(thumbnail, self._searched) > _ENTRANCE)
         self._previous = thumbnail
         return due
+
+    def has_cut(self, frame: Frame) -> bool:
+        """Whether there was one just now."""
+        return frame.time - self._cut_time < _SOONEST
 
     def is_retry_due(self, frame: Frame) -> bool:
         """For a face that is missed: less often, the longer that lasts."""
@@ -75,29 +82,37 @@ class FaceTracker:
                 if len(self._tracks) == _MOST_FACES or self._is_tracked(box):
                     continue
                 if (mesh := settled_mesh(frame.image, box)) and not self._is_tracked(mesh.face):
-                    number = self._people.name(frame.image, mesh.face, frame.time, self._tracks)
+                    number = self._people.name(frame.image, mesh.face, frame.time, self._watch.has_cut(frame))
                     self._tracks[number] = Anchored(frame, mesh, self._common)
             if self._tracks:
                 return
 
-    def _advance(self, frame: Frame) -> None:
-        before, self._tracks = self._tracks, {}
+    def _follow(self, frame: Frame) -> dict[int, int]:
+        """Move each track on. Returns the numbers that have given way to older ones."""
+        before, self._tracks, mistaken = self._tracks, {}, {}
         for number, track in before.items():
-            if track.follow(frame) and not self._is_tracked(track.face):
-                self._tracks[number] = track
-        lost = len(self._tracks) < len(before)
-        if lost:
-            self._missed_until, self._expected = frame.time + _LATEST, len(before)
+            if not track.follow(frame) or self._is_tracked(track.face):
+                continue
+            if track.jolted and self._people.is_replaced(number, frame.image, track.face):
+                continue
+            known = self._people.see(number, frame.image, track.face, frame.time, track.renewed)
+            self._tracks[known] = track
+            if known != number:
+                mistaken[number] = known
+        return mistaken
+
+    def _scene(self, frame: Frame) -> Scene:
+        count = len(self._tracks)
+        mistaken = self._follow(frame)
+        if lost := len(self._tracks) < count:
+            self._missed_until, self._expected = frame.time + _LATEST, count
         missing = not self._tracks or (frame.time < self._missed_until and len(self._tracks) < self._expected)
         if self._watch.is_due(frame, lost) or (missing and self._watch.is_retry_due(frame)):
             self._watch.searched(frame)
             if frame.image.std() > 2:
                 self._search(frame)
+        mouths = {number: track.mouth(frame) for number, track in self._tracks.items()}
+        return Scene(frame.time, {number: mouth for number, mouth in mouths.items() if mouth.confidence}, mistaken)
 
     def scenes(self, frames: Iterable[Frame]) -> Iterator[Scene]:
-        for frame in frames:
-            self._advance(frame)
-            for number, track in self._tracks.items():
-                self._people.see(number, track.face, frame.time, frame.image if track.renewed else None)
-            mouths = {number: track.mouth(frame) for number, track in self._tracks.items()}
-            yield Scene(frame.time, {number: mouth for number, mouth in mouths.items() if mouth.confidence})
+        return map(self._scene, frames)
