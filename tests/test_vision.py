@@ -8,10 +8,12 @@ from avfuse.corpora.demo import draw_face
 from avfuse.io.media import Frame, read_frames
 from avfuse.io.tables import read_matrices
 from avfuse.models.views import Observation, View
+from avfuse.vision.cast import main_mouths
 from avfuse.vision.detect import detect_face
 from avfuse.vision.features import Lips, dct, describe_mouths, zigzag
 from avfuse.vision.flk import Aligner, Sampler, gabor_power
-from avfuse.vision.tracker import FACE, FINE, WHOLE_FACE, Tracker, learn_template
+from avfuse.vision.regions import MouthFinder
+from avfuse.vision.tracker import FACE, FINE, WHOLE_FACE, Template, Tracker, learn_template
 from clips import sentence, write_clip
 from conftest import avfuse, rows_of
 
@@ -56,13 +58,14 @@ def test_a_common_template_makes_crops_agree_between_clips():
     def disagreement(tracker):
         return np.std([next(tracker.track([Frame(0, image)])).crop for image in images], axis=0).mean()
 
-    assert disagreement(Tracker(learn_template(images))) < 0.4 * disagreement(Tracker())
+    assert disagreement(Tracker(Template(learn_template(images)))) < 0.4 * disagreement(Tracker())
 
 
-def test_mouth_centres_on_seven_talkers(real):
+@pytest.mark.parametrize("mode", ["track", "flk"])
+def test_mouth_centres_on_seven_talkers(real, mode):
     labels = rows_of(real / "faces" / "mouth_centres.tsv")
     for clip in {row["clip"] for row in labels}:
-        mouths = list(Tracker().track(read_frames(real / clip)))
+        mouths = main_mouths(list(MouthFinder(mode).scenes(real / clip)))
         own = [row for row in labels if row["clip"] == clip]
         errors = [
             abs(mouths[int(r["frame"])].centre - complex(float(r["x"]), float(r["y"]))) / float(r["mouth_width"])
@@ -112,7 +115,8 @@ def test_track_command_writes_centres_sheet_and_features(tmp_path):
     avfuse("track", clip, "--centres", tmp_path / "out.tsv", "--features", f"ark:{tmp_path}/f.ark")
     rows = rows_of(tmp_path / "out.tsv")
     assert [int(row["frame"]) for row in rows] == list(range(len(pictures) + 3))
-    assert all(abs(complex(float(row["x"]), float(row["y"])) - (80 + 111j)) < 10 for row in rows)
+    assert all(abs(complex(float(row["x"]), float(row["y"])) - (80 + 111j)) < 10 for row in rows[3:])
+    assert [(row["x"], row["y"], float(row["confidence"])) for row in rows[:3]] == [("", "", 0)] * 3
     assert cv2.imread(str(tmp_path / "out.png")).std() > 10
     assert dict(read_matrices(f"ark:{tmp_path}/f.ark"))["a%20clip"].shape == (len(rows), 100)
 

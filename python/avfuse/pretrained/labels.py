@@ -28,7 +28,8 @@ from avfuse.pretrained.writing import Words, matches
 
 _BEAM, _MARGIN = 8, 8.0
 _GRAMMAR_SCALE = 0.5 * math.log(10)  # the model has a language model of its own too
-_LEAST_SCORE = -1.3  # for each word, in the model's own words: below that it is guessing
+_WORD_BONUS = 1.0
+_LEAST_FREE, _LEAST_WITHIN = -1.3, -5.0  # for each word, without and with a grammar: below these, the model guesses
 _LANGUAGE_CLIPS, _MOST_BIGRAMS = 9, 500_000
 
 
@@ -62,6 +63,9 @@ class _Bigram:
         scores = np.append(self._alone + self._backoffs.get(last, 0), 0)
         followers = self._followers.get(last, {})
         scores[list(followers)] = list(followers.values())
+        scores[:-1] += _WORD_BONUS / _GRAMMAR_SCALE
+        if not words:  # there is speech, and to say nothing is always cheap
+            scores[self._ids[END]] = -np.inf
         return np.asarray(_GRAMMAR_SCALE * scores[self._words])
 
 
@@ -146,6 +150,6 @@ def read_aloud(
             found = search(network, memory, _Anything(), partial(spoken_words, vocabulary=vocabulary), _BEAM, longest)
         if found:
             best, sureness = _likeliest(found)
-            is_guess = not arpa and best.score < _LEAST_SCORE * len(best.words)
+            is_guess = best.score < (_LEAST_WITHIN if arpa else _LEAST_FREE) * len(best.words)
             labels[each.key] = best.words, 0.0 if is_guess else sureness
     return labels

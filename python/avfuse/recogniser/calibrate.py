@@ -21,7 +21,7 @@ from avfuse.recogniser.confidence import Calibration, fit_weights
 from avfuse.recogniser.reader import Reader, Reading, systems_of
 from avfuse.scoring.counts import align_each
 
-_MOST_UTTERANCES = 200  # over all conditions: about a thousand words, for four weights
+_MOST_WORDS = 800  # over all conditions: ample for four weights
 _NEARLY_ALL = 0.95
 _SYNC_UTTERANCES = 30
 
@@ -30,7 +30,8 @@ def _readings(reader: Reader, search: Search, sources: Sequence[Source]) -> Iter
     """Each condition has its turn with an equal share of each shard."""
     shards = sources[0].shards
     shards = shards[:: 1 + len(shards) // 8]
-    count = max(1, _MOST_UTTERANCES // len(shards) // len(sources))
+    length = max(1, np.mean([len(words) for words in sources[0].text.values()]))
+    count = max(1, int(_MOST_WORDS / length) // len(shards) // len(sources))
     for shard in shards:
         observations = []
         for turn, source in enumerate(sources):

@@ -36,7 +36,7 @@ def likeliest(gains: Mapping[int, Array], speech: Array) -> Array:
 
 
 def speakers(gains: Mapping[int, Array], speech: Array, wanted: int | None, margin: Array) -> Array:
-    """As `likeliest`, or NOBODY. The `wanted` face also has the cells where its gain passes `margin` beside another's."""
+    """As `likeliest`, or NOBODY. The `wanted` face may also speak at once with another, at the cost of `margin`."""
     nobody = np.zeros(len(speech))
     nobody[0] = -_OFF_SCREEN
     faces, columns = [*gains, NOBODY], [*gains.values(), nobody]

@@ -73,7 +73,7 @@ class People:
         return person.last - person.changed > _TURMOIL and person.likeness(_look(image, pose)) < _SAME
 
     def see(self, number: int, image: Array, pose: Pose, time: float, changed: bool) -> int:
-        """Note where a face is, and whether its looks have just `changed`. Returns its number, which may be an older one."""
+        """Note where a face is, and whether it has just `changed`. Returns its number, which may be an older one."""
         person = self._people[number]
         if (
             number > 1
