@@ -30,7 +30,7 @@ def _readings(reader: Reader, search: Search, sources: Sequence[Source]) -> Iter
     """Each condition has its turn with an equal share of each shard."""
     shards = sources[0].shards
     shards = shards[:: 1 + len(shards) // 8]
-    length = max(1, np.mean([len(words) for words in sources[0].text.values()]))
+    length = max(1.0, float(np.mean([len(words) for words in sources[0].text.values()])))
     count = max(1, int(_MOST_WORDS / length) // len(shards) // len(sources))
     for shard in shards:
         observations = []
