@@ -14,7 +14,7 @@ def test_it_learns_what_no_linear_classifier_can_and_members_average():
     random = np.random.default_rng(0)
     corners = random.integers(2, size=(2000, 2))
     rows, truth = (6 * corners + random.normal(size=corners.shape)).astype(np.float32), corners.sum(axis=1) % 2
-    members = [fit_perceptron(rows[:1000], truth[:1000], 2, 32, random) for _ in range(2)]
+    members = [fit_perceptron([(rows[:1000], truth[:1000])], 1, (rows.shape[1], 32, 2), random) for _ in range(2)]
     together = averaged(members)(rows[1000:])
     assert (together.argmax(axis=1) == truth[1000:]).mean() > 0.97
     np.testing.assert_allclose(together, log_softmax(sum(each(rows[1000:]) for each in members) / 2, axis=1), atol=1e-4)

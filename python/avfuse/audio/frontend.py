@@ -14,6 +14,7 @@ from avfuse.errors import AvfuseError
 from avfuse.io.media import wav_bytes
 from avfuse.io.objects import write_matrix
 from avfuse.io.tables import ark_bytes, read_stream
+from avfuse.jobs.progress import counted
 from avfuse.kaldi import programs
 from avfuse.pretrained import require_transformers
 
@@ -128,7 +129,7 @@ def analyse(front: FrontEnd, recordings: Sequence[Array]) -> list[Sound]:
         for matrix, level in zip(features, levels, strict=True)
     ]
     if front.encoder:
-        return [_with_encoder(front.encoder, *pair) for pair in zip(analysed, sounds, strict=True)]
+        return [_with_encoder(front.encoder, *pair) for pair in zip(counted(analysed), sounds, strict=True)]
     return online_normalised(front, analysed)
 
 

@@ -101,7 +101,8 @@ def extract_sound(folder: Path, utterances: Sequence[Utterance], rate: int) -> N
     `left_out.txt` gives the reason for each utterance that cannot be used. It is an error if most cannot.
     """
     tasks = [partial(_extract, folder, part, rate) for part in split(by_recording(utterances))]
-    left_out = {key: reason for part in run_tasks(folder, "extract", tasks) for key, reason in part.items()}
+    parts = run_tasks(folder, "extract", tasks, len(utterances))
+    left_out = {key: reason for part in parts for key, reason in part.items()}
     write_table(folder / LEFT_OUT, left_out)
     _check_enough(left_out, len(utterances))
 

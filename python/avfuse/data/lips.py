@@ -1,6 +1,6 @@
 """Visual features of a data directory: tracked from its videos, read from the user's archive, or altered copies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from avfuse.io.media import probe, read_frames
 from avfuse.io.objects import read_matrix, write_matrix
 from avfuse.io.tables import finite_matrix, index_table, read_location
 from avfuse.io.text import read_json, write_json, write_lines
+from avfuse.jobs.progress import counted
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi.datadir import Utterance, split
 from avfuse.kaldi.programs import log
@@ -26,7 +27,7 @@ from avfuse.vision.features import Lips, describe_crops, describe_mouths
 from avfuse.vision.motion import motion_of
 from avfuse.vision.networks import largest_face
 from avfuse.vision.regions import MouthFinder
-from avfuse.vision.sheet import write_sheet
+from avfuse.vision.sheet import evenly_chosen, write_sheet
 from avfuse.vision.tracker import Mouth, learn_template
 
 _TEMPLATE_CLIPS = 60
@@ -65,26 +66,33 @@ def _mouths(utterance: Utterance, finder: MouthFinder) -> list[Mouth]:
         return []
 
 
-def _track(folder: Path, shard: int, utterances: Sequence[Utterance], finder: MouthFinder) -> list[tuple[float, Array]]:
-    summaries = []
+def _track(
+    folder: Path, shard: int, utterances: Sequence[Utterance], finder: MouthFinder, shown: Collection[str]
+) -> tuple[list[str], list[tuple[str, Array]]]:
+    """The keys in which a face is mostly missing, and a crop for each key that is to be `shown`."""
+    missing, tiles = [], []
 
     def entries() -> Iterator[tuple[str, dict[str, Array]]]:
-        for each in utterances:
+        for each in counted(utterances):
             lips = describe_mouths(_mouths(each, finder))
             assert lips.crops is not None
-            summaries.append((float((lips.confidence > 0).mean()), lips.crops[len(lips.crops) // 2].copy()))
+            if (lips.confidence > 0).mean() < 0.5:
+                missing.append(each.key)
+            if each.key in shown:
+                tiles.append((each.key, lips.crops[len(lips.crops) // 2].copy()))
             yield each.key, lips_entry(lips)
 
     write_shard(folder, shard, entries())
-    return summaries
+    return missing, tiles
 
 
 def track_lips(folder: Path, utterances: Sequence[Utterance], finder: MouthFinder) -> None:
     """`feats.scp` (DCT), `mouths.scp`, `track.scp` (time, confidence), `sheet.png`, and `missing.txt`: no face."""
-    tasks = [partial(_track, folder, shard, part, finder) for shard, part in enumerate(split(utterances), 1)]
-    results = list(zip(utterances, (each for part in run_tasks(folder, "track", tasks) for each in part), strict=True))
-    write_lines(folder / "missing.txt", (utterance.key for utterance, (seen, _) in results if seen < 0.5))
-    write_sheet(folder / "sheet.png", [(utterance.key, crop) for utterance, (_, crop) in results])
+    shown = {each.key for each in evenly_chosen(utterances)}
+    tasks = [partial(_track, folder, shard, part, finder, shown) for shard, part in enumerate(split(utterances), 1)]
+    results = run_tasks(folder, "track", tasks, len(utterances))
+    write_lines(folder / "missing.txt", (key for missing, _ in results for key in missing))
+    write_sheet(folder / "sheet.png", [tile for _, tiles in results for tile in tiles])
     join_indexes(folder)
 
 
@@ -123,7 +131,7 @@ def alter_lips(folder: Path, lips: Path, faults: Sequence[str], seed: int, motio
     """
     source = Source(lips, None, lips)
     tasks = [partial(_alter, folder, source, shard, faults, seed, motion) for shard in source.shards]
-    run_tasks(folder, "alter", tasks)
+    run_tasks(folder, "alter", tasks, source.size)
     join_indexes(folder)
 
 

@@ -74,7 +74,7 @@ def make_sound(folder: Path, utterances: Sequence[Utterance], front: FrontEnd, c
         load_encoder(front.encoder)  # before the jobs fork
     shards = list(enumerate(split(utterances), 1))
     tasks = [partial(_analyse, folder, shard, part, front, condition) for shard, part in shards]
-    totals = [each for part in run_tasks(folder, "analyse", tasks) for each in part]
+    totals = [each for part in run_tasks(folder, "analyse", tasks, len(utterances)) for each in part]
     write_lines(folder / "missing.txt", (u.key for u, each in zip(utterances, totals, strict=True) if not each[0, 0]))
     speakers: dict[str, Array] = {}
     for utterance, each in zip(utterances, totals, strict=True):

@@ -20,7 +20,7 @@ from avfuse.models.streams import front_end_of
 from avfuse.models.views import Observation
 from avfuse.vision.features import Lips
 
-_MOST_GROUPS = 32
+_MOST_GROUPS = 256
 
 
 @lru_cache(maxsize=64)
@@ -31,6 +31,18 @@ def _parsed(path: Path, _changed: int) -> dict[str, str]:
 def table_at(path: Path) -> dict[str, str]:
     """A text table, read once per process."""
     return _parsed(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=16)
+def _dealt(path: Path, _changed: int) -> tuple[list[Sequence[str]], dict[str, int]]:
+    """An scp file's keys in their shards, and each key's shard."""
+    parts = split(sorted(table_at(path)))
+    return parts, {key: shard for shard, part in enumerate(parts, 1) for key in part}
+
+
+@lru_cache(maxsize=16)
+def _words(path: Path, _changed: int) -> dict[str, list[str]]:
+    return {key: line.split() for key, line in sorted(table_at(path).items())}
 
 
 @lru_cache(maxsize=16)
@@ -67,18 +79,27 @@ class Source:
     least_frames: int = 0  # a shorter utterance is slowed down to this, so that it fits a whole-word HMM
     hidden: bool = False  # whether the mouth is out of sight throughout
     lattices: Path | None = None  # a decode of it, to rescore instead of searching
-    offsets: Mapping[str, float] = field(default_factory=dict)  # seconds that the sound is late; NaN hides the lips
+    offsets: Mapping[str, float] = field(default_factory=dict, hash=False)  # how late the sound is; NaN hides the lips
     normalise: str = "mean"  # what to do with `cmvn.scp`, where the features are from Kaldi's scripts
 
-    @cached_property
-    def _parts(self) -> list[Sequence[str]]:
+    @property
+    def _deal(self) -> tuple[list[Sequence[str]], dict[str, int]]:
         folder = self.sound or self.lips
         assert folder
-        return split(sorted(table_at(folder / "feats.scp")))
+        return _dealt(folder / "feats.scp", (folder / "feats.scp").stat().st_mtime_ns)
+
+    @property
+    def shard_of(self) -> Mapping[str, int]:
+        """Keys that are left out are among these."""
+        return self._deal[1]
+
+    @property
+    def size(self) -> int:
+        return len(self.shard_of) - len(self.left_out)
 
     @property
     def shards(self) -> range:
-        return range(1, len(self._parts) + 1)
+        return range(1, len(self._deal[0]) + 1)
 
     @property
     def groups(self) -> list[range]:
@@ -94,7 +115,7 @@ class Source:
     @property
     def text(self) -> dict[str, list[str]]:
         """The words exactly as they stand."""
-        return {key: line.split() for key, line in sorted(table_at(self.data / "text").items())}
+        return _words(self.data / "text", (self.data / "text").stat().st_mtime_ns)
 
     @property
     def is_ours(self) -> bool:
@@ -113,7 +134,7 @@ class Source:
 
     def keys(self, shard: int) -> list[str]:
         left_out = set(self.left_out)
-        return [key for key in self._parts[shard - 1] if key not in left_out]
+        return [key for key in self._deal[0][shard - 1] if key not in left_out]
 
     def read(self, shard: int, crops: bool = False) -> list[Observation]:
         return self.observe(self.keys(shard), crops)

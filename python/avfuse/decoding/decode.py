@@ -16,6 +16,7 @@ from avfuse.fusion.evidence import Evidence
 from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import System
 from avfuse.io.text import write_json, write_lines
+from avfuse.jobs.progress import counted
 from avfuse.jobs.runner import run_tasks
 from avfuse.lang.lang import Lang
 from avfuse.lang.lexicon import Lexicon
@@ -41,10 +42,14 @@ class _Witness:
         video = [self._video[key] for key in keys] if self._video.keys() >= set(keys) else None
         observations = source.observe(keys, fuser.needs_crops)
         keep = fuser.sighted[1] and sum(len(each.times) for each in observations) * len(fuser.pdfs) < _MOST_KEPT
-        for key, evidence in zip(keys, fuser.evidence(observations, video), strict=True):
+        for key, evidence in zip(counted(keys), fuser.evidence(observations, video), strict=True):
             if keep:
                 self._video[key] = evidence.likes[1]
             yield key, evidence
+
+
+def _size(plan: Plan) -> int:
+    return sum(source.size for source, _ in plan)
 
 
 def _trials(system: System, graph: Path, plan: Plan, shard: int) -> Trials:
@@ -75,7 +80,7 @@ def decode(folder: Path, homes: Sequence[Path], system: System, search: Search, 
     for home in homes:
         write_lines(home / "num_jobs", [str(len(shards))])
     tasks = [partial(_decode_shard, homes, system, search, plan, shard) for shard in shards]
-    shares = [item for part in run_tasks(folder, "decode", tasks) for item in part.items()]
+    shares = [item for part in run_tasks(folder, "decode", tasks, _size(plan)) for item in part.items()]
     means = {
         source.condition: np.mean([share for attempt, share in shares if attempt.trial == trial])
         for trial, (source, _) in enumerate(plan)
@@ -91,7 +96,8 @@ def _sweep_shard(system: System, search: Search, plan: Plan, shard: int) -> dict
 def sweep(folder: Path, system: System, search: Search, plan: Plan, lexicon: Lexicon) -> list[dict[str, Any]]:
     """The error rates at each weight."""
     tasks = [partial(_sweep_shard, system, search, plan, shard) for shard in plan[0][0].shards]
-    paths = {attempt: path for part in run_tasks(folder, "sweep", tasks) for attempt, path in part.items()}
+    parts = run_tasks(folder, "sweep", tasks, _size(plan))
+    paths = {attempt: path for part in parts for attempt, path in part.items()}
     lang, rows = Lang(search.graph), []
     for trial, (source, weights) in enumerate(plan):
         text = source.text

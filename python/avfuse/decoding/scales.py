@@ -33,7 +33,8 @@ def try_scales(
 ) -> list[dict[str, Any]]:
     """The error rates of each decode folder at each grammar scale and penalty. Jobs log into `folder`."""
     tasks = [partial(_try, decoded, source, lang, lexicon, scales, penalties) for source, decoded in decodes]
-    return [row for rows in run_tasks(folder, "scales", tasks) for row in rows]
+    parts = run_tasks(folder, "scales", tasks, sum(source.size for source, _ in decodes))
+    return [row for rows in parts for row in rows]
 
 
 def best_scales(rows: Iterable[Row], criterion: str) -> Scales:

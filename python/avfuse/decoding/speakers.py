@@ -65,8 +65,7 @@ def first_pass(hmm: Path, search: Search, _: Source, observations: Sequence[Obse
 
 def known_alignments(folder: Path, source: Source, observations: Sequence[Observation]) -> dict[str, Array]:
     """A guide from a folder of alignments in the source's shards."""
-    keys = {each.key for each in observations}
-    shards = [shard for shard in source.shards if not keys.isdisjoint(source.keys(shard))]
+    shards = {source.shard_of[each.key] for each in observations}
     return {key: alignment for shard in shards for key, alignment in read_alignments(folder, shard).items()}
 
 
@@ -121,7 +120,8 @@ def with_transforms(
 ) -> list[Source]:
     """The sources with their speakers' transforms, which go into each one's home. Jobs log into `folder`."""
     work = [(home, source, keys) for home, source in zip(homes, sources, strict=True) for keys in _batches(source)]
-    results = run_tasks(folder, "fmllr", [partial(_estimate, hmm, lang, guide, s, keys) for _, s, keys in work])
+    tasks = [partial(_estimate, hmm, lang, guide, source, keys) for _, source, keys in work]
+    results = run_tasks(folder, "fmllr", tasks, sum(len(keys) for *_, keys in work))
     for home in homes:
         own = [part for (place, _, _), part in zip(work, results, strict=True) if place == home]
         write_lines(home / "num_jobs", ["1"])

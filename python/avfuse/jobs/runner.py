@@ -22,11 +22,13 @@ from typing import Any, TypeVar
 
 from avfuse.errors import AvfuseError, describe
 from avfuse.io.text import replacing, write_text
+from avfuse.jobs.progress import Display, task_of
 from avfuse.kaldi.install import search_path
 from avfuse.kaldi.programs import log
 from avfuse.threads import ONE_THREAD
 
 T = TypeVar("T")
+Shares = Sequence[tuple[Callable[[], Any], int]]  # each task, with its share of the utterances
 _SHARED_DISK_WAIT = 30  # seconds for a finished job's result to show on a network file system
 
 
@@ -64,23 +66,22 @@ def _log_path(stem: Path, job: int | str) -> Path:
     return stem.with_name(f"{stem.name}.{job}.log")
 
 
-def execute(tasks: Sequence[Callable[[], Any]], stem: Path, job: int, jobs: int) -> int:
+def execute(tasks: Shares, stem: Path, job: int, jobs: int) -> int:
     """Run job number `job`'s share of the tasks, logging to standard error, and leave the results in a file."""
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)
     try:
         with replacing(_result_path(stem, job)) as partial, partial.open("wb") as results:
-            for task in tasks[job - 1 :: jobs]:
-                pickle.dump(task(), results)
-                with stem.with_name(f"{stem.name}.progress").open("ab") as progress:
-                    progress.write(b".")
+            for task, utterances in tasks[job - 1 :: jobs]:
+                with task_of(stem, utterances):
+                    pickle.dump(task(), results)
     except (AvfuseError, OSError) as error:
         log.error("avfuse: %s", describe(error))
         return 1
     return 0
 
 
-def _forked(tasks: Sequence[Callable[[], Any]], stem: Path, job: int, jobs: int) -> None:
+def _forked(tasks: Shares, stem: Path, job: int, jobs: int) -> None:
     os.setpgid(0, 0)  # so that one signal stops the job together with its Kaldi programs
     sys.stderr = _log_path(stem, job).open("a", encoding="utf-8", errors="replace", buffering=1)
     os.dup2(sys.stderr.fileno(), 2)
@@ -96,29 +97,7 @@ def _forked(tasks: Sequence[Callable[[], Any]], stem: Path, job: int, jobs: int)
     sys.exit(execute(tasks, stem, job, jobs))
 
 
-class _Progress:
-    """Shows how many tasks are done, once a step proves long."""
-
-    def __init__(self, stem: Path, total: int) -> None:
-        self._file, self._total = stem.with_name(f"{stem.name}.progress"), total
-        self._label = f"{stem.parent.parent.name}/{stem.name}"
-        self._terminal = sys.stderr.isatty()
-        self._due = time.monotonic() + (1 if self._terminal else 20)
-        self._file.write_bytes(b"")
-
-    def show(self) -> None:
-        if time.monotonic() >= self._due:
-            self._due += 1 if self._terminal else 20
-            line = f"         {self._label}: {self._file.stat().st_size} of {self._total} tasks done"
-            print(line, end="\033[K\r" if self._terminal else "\n", file=sys.stderr, flush=True)
-
-    def close(self) -> None:
-        self._file.unlink(missing_ok=True)
-        if self._terminal:
-            print(end="\033[K", file=sys.stderr)
-
-
-def _run_here(tasks: Sequence[Callable[[], Any]], stem: Path, jobs: int, progress: _Progress) -> int | None:
+def _run_here(tasks: Shares, stem: Path, jobs: int, progress: Display) -> int | None:
     """The number of the first job to fail, if any does."""
     context = multiprocessing.get_context("fork")
     running = {}
@@ -152,7 +131,7 @@ def _launcher_words() -> list[str]:
     return [os.path.abspath(word) if os.path.isfile(word) else word for word in words]
 
 
-def _run_by_command(tasks: Sequence[Callable[[], Any]], stem: Path, jobs: int, progress: _Progress) -> int | None:
+def _run_by_command(tasks: Shares, stem: Path, jobs: int, progress: Display) -> int | None:
     # Launchers replace JOB everywhere and re-quote for a shell, so they see only short paths of our own, and
     # everything else waits in a script.
     spec, script = stem.with_name(f"{stem.name}.tasks"), stem.with_name(f"{stem.name}.sh")
@@ -189,19 +168,24 @@ def _failure(stem: Path, job: int) -> AvfuseError:
     return AvfuseError(f"job {job} of {stem.parent.parent.name}/{stem.name} failed: {cause}\n  log: {path}")
 
 
-def run_tasks(folder: Path, name: str, tasks: Sequence[Callable[[], T]]) -> list[T]:
-    """The tasks' results, in order. Tasks must pickle; job N logs to `folder/log/name.N.log`."""
-    return list(task_results(folder, name, tasks))
+def run_tasks(folder: Path, name: str, tasks: Sequence[Callable[[], T]], utterances: int = 0) -> list[T]:
+    """The tasks' results, in order. Tasks must pickle; job N logs to `folder/log/name.N.log`.
+
+    `utterances` is how many they go through between them, about evenly, for the display of progress.
+    """
+    return list(task_results(folder, name, tasks, utterances))
 
 
-def task_results(folder: Path, name: str, tasks: Sequence[Callable[[], T]]) -> Iterator[T]:
+def task_results(folder: Path, name: str, tasks: Sequence[Callable[[], T]], utterances: int = 0) -> Iterator[T]:
     """As `run_tasks`, with one result in memory at a time."""
     stem, jobs = folder / "log" / name, min(launcher.nj, len(tasks))
     stem.parent.mkdir(parents=True, exist_ok=True)
-    progress = _Progress(stem, len(tasks))
+    total = utterances or len(tasks)
+    shares = [(task, total * (n + 1) // len(tasks) - total * n // len(tasks)) for n, task in enumerate(tasks)]
+    progress = Display(stem, total, "utterances" if utterances else "parts")
     try:
         failed = (
-            (_run_here if launcher.cmd == "local" else _run_by_command)(tasks, stem, jobs, progress) if jobs else None
+            (_run_here if launcher.cmd == "local" else _run_by_command)(shares, stem, jobs, progress) if jobs else None
         )
     finally:
         progress.close()

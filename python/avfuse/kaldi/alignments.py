@@ -4,7 +4,6 @@ import gzip
 import re
 import zlib
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -43,19 +42,18 @@ def count_transitions(folder: Path, shards: Sequence[int], size: int) -> Array:
 def unpack_alignments(folder: Path, ali_dir: Path, shard_of: Mapping[str, int]) -> int:
     """Deal the alignments of these keys into their shards, however they were split. Returns how many there were."""
     count = 0
-    with ExitStack() as stack:
-        shards = {
-            shard: stack.enter_context(alignment_path(folder, shard).open("wb")) for shard in {*shard_of.values()}
-        }
-        for path in job_files(ali_dir, "ali.JOB.gz"):
-            try:
-                with gzip.open(path) as stream:
-                    for key, alignment in read_stream(stream, path):  # type: ignore[arg-type]
-                        if key in shard_of:
-                            shards[shard_of[key]].writelines(ark_bytes([(key, alignment)]))
-                            count += 1
-            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-                raise AvfuseError(f"{path} is truncated or damaged ({error})") from None
+    for shard in set(shard_of.values()):
+        alignment_path(folder, shard).write_bytes(b"")
+    for path in job_files(ali_dir, "ali.JOB.gz"):
+        try:
+            with gzip.open(path) as stream:
+                for key, alignment in read_stream(stream, path):  # type: ignore[arg-type]
+                    if key in shard_of:
+                        with alignment_path(folder, shard_of[key]).open("ab") as own:  # there may be thousands
+                            own.writelines(ark_bytes([(key, alignment)]))
+                        count += 1
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise AvfuseError(f"{path} is truncated or damaged ({error})") from None
     return count
 
 

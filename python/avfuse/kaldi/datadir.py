@@ -17,7 +17,7 @@ TABLES = ("wav.scp", "video.scp", "segments", "text", "utt2spk", "spk2utt")
 MIN_UTTERANCE, MAX_UTTERANCE = 0.1, 120.0  # seconds; Kaldi's extract-segments skips shorter ones
 MODEL_LABELLED = "model_labelled"  # lists the utterances whose text no person wrote
 _SEGMENT_FIELDS = "a recording, a start, and a later end or -1; then at most a channel, counted from 0"
-_SHARD_SIZE, _MOST_SHARDS = 50, 128
+_SHARD_SIZE = 50
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def read_set(folder: Path) -> str | None:
 def split(utterances: Sequence[T]) -> list[Sequence[T]]:
     """Consecutive shards, the unit of parallel work. Their number depends on the data alone."""
     total = len(utterances)
-    count = min(2 * math.ceil(total / (2 * _SHARD_SIZE)), _MOST_SHARDS, total)
+    count = min(2 * math.ceil(total / (2 * _SHARD_SIZE)), total)
     return [utterances[total * shard // count : total * (shard + 1) // count] for shard in range(count)]
 
 

@@ -14,6 +14,7 @@ from avfuse.audio.noise import Condition
 from avfuse.data.sound import samples_of
 from avfuse.data.source import Source
 from avfuse.fusion.system import System
+from avfuse.jobs.progress import counted
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.spoken import Vocabulary
@@ -55,14 +56,15 @@ def _list_shard(setup: Setup, sources: Sequence[Source], shard: int) -> Lists:
     proposer, lists = setup.proposer(), Lists()
     for source in sources:
         lists[source.condition] = {}
-        for each in source.read(shard, proposer.fuser.needs_crops):
+        for each in counted(source.read(shard, proposer.fuser.needs_crops)):
             pieces = proposer.propose(proposer.streams(each), source.memory(each.key))
             lists[source.condition][each.key] = [(piece.sentences, piece.terms) for piece in pieces]
     return lists
 
 
 def list_sentences(folder: Path, setup: Setup, sources: Sequence[Source]) -> Lists:
-    parts = run_tasks(folder, "search", [partial(_list_shard, setup, sources, shard) for shard in sources[0].shards])
+    tasks = [partial(_list_shard, setup, sources, shard) for shard in sources[0].shards]
+    parts = run_tasks(folder, "search", tasks, sum(source.size for source in sources))
     return {name: {key: own for part in parts for key, own in part[name].items()} for name in parts[0]}
 
 
@@ -85,7 +87,7 @@ def tuned_weights(
 def _transcribe(model: Path, language: str, utterances: Sequence[Utterance], condition: Condition) -> dict[str, str]:
     network, texts = cached_network(model), {}
     network.language = language
-    for each in utterances:
+    for each in counted(utterances):
         samples = samples_of(each, RATE, condition)
         pieces = np.array_split(samples, math.ceil(len(samples) / _WINDOW)) if samples.any() else []
         texts[each.key] = " ".join(map(network.transcribe, pieces))
@@ -99,5 +101,5 @@ def transcribe_unadapted(
     cached_network(model)  # before the jobs fork
     halves = (utterances[::2], utterances[1::2])
     tasks = [partial(_transcribe, model, language, half, condition) for condition in conditions for half in halves]
-    parts = run_tasks(folder, "transcribe", tasks)
+    parts = run_tasks(folder, "transcribe", tasks, len(utterances) * len(conditions))
     return [first | second for first, second in zip(parts[::2], parts[1::2], strict=True)]

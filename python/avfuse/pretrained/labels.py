@@ -15,6 +15,7 @@ from torch import Tensor
 from avfuse.arrays import Array
 from avfuse.audio.noise import Condition
 from avfuse.data.sound import samples_of
+from avfuse.jobs.progress import counted
 from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.arpa import END, START, ArpaFile, Ngram
 from avfuse.lang.lexicon import UNKNOWN
@@ -141,7 +142,7 @@ def read_aloud(
     """Each utterance's words, and how sure the model is of them, from 0 to 1."""
     network, labels = cached_network(model), {}
     network.language = language
-    for each in utterances:
+    for each in counted(utterances):
         samples = levelled(samples_of(each, RATE, Condition()))
         memory, longest = network.encode(samples, True)[1], network.most_tokens(len(samples) / RATE)
         if arpa:

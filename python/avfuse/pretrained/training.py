@@ -1,6 +1,6 @@
 """From a pretrained model, a corpus and its alignments to a stream."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import mode
@@ -13,7 +13,8 @@ from avfuse.audio.noise import Condition
 from avfuse.data.sound import samples_of
 from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
-from avfuse.io.tables import write_ark
+from avfuse.io.tables import Keyed, write_ark
+from avfuse.jobs.progress import counted
 from avfuse.kaldi.alignments import read_alignments
 from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.lang import Lang
@@ -45,7 +46,7 @@ def _texts(network: Network, utterances: Sequence[Utterance], english: bool) -> 
     if not english:
         network.language = mode(network.language_of(heard(each)) for each in utterances[:_LANGUAGE_CLIPS])
     vocabulary, written = Vocabulary(english=english), {}
-    for each in utterances:
+    for each in counted(utterances):
         if each.words not in written:
             guess = network.transcribe(heard(each), quickly=True)
             written[each.words] = in_style_of(guess, each.words, lambda text: spoken_words(text, vocabulary))
@@ -68,18 +69,24 @@ def train_stream(
     """The stream's own files, and in `encoder/` the adapted model with its head. It is trained on `clips` examples."""
     torch.manual_seed(seed)
     random, network, (pdf_of, quiet) = generator("pretrained", seed), load_network(model), state_classes(hmm, lang)
-    aligned = {key: ids for shard in source.shards for key, ids in read_alignments(alignments, shard).items()}
-    usable = [each for each in utterances if _SHORTEST < len(aligned.get(each.key, ())) < _ROOM * LONGEST]
+
+    def every_alignment() -> Iterator[Keyed]:
+        return (item for shard in source.shards for item in read_alignments(alignments, shard).items())
+
+    frames = {key: len(ids) for key, ids in every_alignment()}
+    usable = [each for each in utterances if _SHORTEST < frames.get(each.key, 0) < _ROOM * LONGEST]
     if not usable:
         raise AvfuseError(f"no aligned training utterance is shorter than {_ROOM * LONGEST / 100:.0f} s; split them")
     chosen = [usable[number] for number in random.permutation(len(usable))[:clips]]
+    keys = {each.key for each in chosen}
+    aligned = {key: ids for key, ids in every_alignment() if key in keys}
     counts = np.bincount(np.concatenate([pdf_of[aligned[each.key]] for each in chosen]), minlength=pdf_of.max() + 1)
     tables = state_tables(counts, np.arange(len(counts)))
     states = {each.key: tables["state_of_pdf"][pdf_of[aligned[each.key]]] for each in chosen}
     silence = tables["state_of_pdf"][max(pdf_of[quiet], key=counts.__getitem__)]
     texts = _texts(network, chosen, is_arpabet(Lang(lang).lexicon)) if for_words else {}
     examples = draw_examples(chosen, states, texts, silence, conditions, random)
-    head, classifier = adapt(network, examples, clips, len(tables["log_prior"]), random)
+    head, classifier = adapt(network, counted(examples), clips, len(tables["log_prior"]), random)
     save_listener(folder / ENCODER, network, head, for_words)
 
     perceptron, cepstra = classifier.as_perceptron(), source.observe([chosen[0].key])[0].sound

@@ -107,7 +107,8 @@ def label(lang_dir: Path, graph_dir: Path, data_dir: Path, model_dir: Path, labe
         raise AvfuseError("ready log-likelihoods cannot label recordings that have no transcript")
     (source,), search = inputs.sources(data_dir, system.hmm), search_for(inputs.graph(graph_dir))
     tasks = [partial(_read_shard, system, search, source, shard) for shard in source.shards]
-    _write_labels(out, data_dir, {key: own for part in run_tasks(out, "label", tasks) for key, own in part.items()})
+    parts = run_tasks(out, "label", tasks, source.size)
+    _write_labels(out, data_dir, {key: own for part in parts for key, own in part.items()})
 
 
 def label_words(data_dir: Path, model_dir: Path, label_dir: Path, *, lexicon: Path | None, arpa: Path | None) -> None:
@@ -122,5 +123,5 @@ def label_words(data_dir: Path, model_dir: Path, label_dir: Path, *, lexicon: Pa
     read = partial(
         read_aloud, model_dir, language or spoken_language(model_dir, utterances), arpa, Vocabulary.read(lexicon, None)
     )
-    parts = run_tasks(out, "label", [partial(read, part) for part in split(utterances)])
+    parts = run_tasks(out, "label", [partial(read, part) for part in split(utterances)], len(utterances))
     _write_labels(out, data_dir, {key: own for part in parts for key, own in part.items()})

@@ -81,7 +81,8 @@ def train_pretrained(
         noisy = [replace(each, snr=_SNRS_FOR_WORDS) for each in noisy]
     clips = pretrained_clips or min(max(_PASSES * len(utterances), _FEWEST_CLIPS), _MOST_CLIPS)
     corpus = (hmm, lang, inputs.alignments(ali_dir, source, out), source, utterances, [Condition(), *noisy])
-    run_tasks(out, "train", [partial(train_stream, out, model_dir, *corpus, clips, own_words, seed)])
+    seen = clips + own_words * (clips // 4 + min(clips, len(utterances)))  # heard first, and the head refitted after
+    run_tasks(out, "train", [partial(train_stream, out, model_dir, *corpus, clips, own_words, seed)], seen)
     (out / "final.mdl").write_bytes(transition_bytes(hmm / "final.mdl"))
     for name in ("tree", "phones.txt"):
         shutil.copyfile(hmm / name, out / name)

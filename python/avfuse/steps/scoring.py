@@ -28,7 +28,7 @@ def score(data_dir: Path, graph_dir: Path, decode_dir: Path, score_dir: Path, *,
         partial(score_decode, inputs.home_of(out, data_dir, source), decoded, source, lang, lexicon, tuned.scales)
         for source, decoded in decodes
     ]
-    run_tasks(out, "score", tasks)
+    run_tasks(out, "score", tasks, sum(source.size for source, _ in decodes))
     rows = []
     for source in sources:
         scored = sources[0].condition if system.is_visual else source.condition

@@ -133,7 +133,7 @@ def reestimate_fused(
         align_all(folder, system, sources[0], _AUDIO_WEIGHT)
     if update:
         tasks = [partial(_posteriors, folder, system, sources[0], shard, _AUDIO_WEIGHT) for shard in shards]
-        run_tasks(folder, "posteriors", tasks)
+        run_tasks(folder, "posteriors", tasks, sources[0].size)
     for modality in update:
         model = homes[modality] / "final.mdl"
         statistics = Pass(sources, folder).statistics(homes[modality], "baum_welch", soft=True)

@@ -42,7 +42,7 @@ def align_shards(folder: Path, system: System, source: Source, shards: Sequence[
 def align_all(folder: Path, system: System, source: Source, weight: float = 1.0) -> list[str]:
     """As `align_shards` for the whole source. It is an error if every utterance fails."""
     tasks = [partial(align_shards, folder, system, source, group, weight) for group in source.groups]
-    failed = sorted(key for keys in run_tasks(folder, "align", tasks) for key in keys)
-    if len(failed) == sum(len(source.keys(shard)) for shard in source.shards):
+    failed = sorted(key for keys in run_tasks(folder, "align", tasks, source.size) for key in keys)
+    if len(failed) == source.size:
         raise AvfuseError(f"no utterance of {source.data} could be aligned with its transcript")
     return failed

@@ -148,7 +148,8 @@ def train_monophones(
         (home / "final.mdl").write_bytes(model)
 
     initialise(folder, np.eye(2))  # so far only for its transition ids
-    run_tasks(folder, "start", [partial(_start_shard, folder, lang, sources[0], shard) for shard in sources[0].shards])
+    tasks = [partial(_start_shard, folder, lang, sources[0], shard) for shard in sources[0].shards]
+    run_tasks(folder, "start", tasks, sources[0].size)
     for home, views in homes:
         save_stream(home, views)
         initialise(home, data.sample(views, 5000))

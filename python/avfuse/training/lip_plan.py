@@ -77,8 +77,7 @@ def picture_offset(hmm: Path, lang: Path, data: Pass, view: View, most: float = 
     classes = phone_state_leaders(hmm, lang)[pdf_of]
     single = replace(view, left=0, right=0, offset=0.0, columns=_OFFSET_COLUMNS)
     clean, pictures, labels = data.sources[0], [], []
-    utterances = sum(len(clean.keys(shard)) for shard in clean.shards)
-    for shard in clean.shards[:: 1 + utterances // _OFFSET_UTTERANCES]:
+    for shard in clean.shards[:: 1 + clean.size // _OFFSET_UTTERANCES]:
         for each, alignment in aligned([single], [clean], data.alignments, shard):
             speech = np.flatnonzero(~quiet[alignment])[::2]
             pictures.append(resample(single(each), each.times, each.times[speech] + offsets[:, None]))

@@ -105,4 +105,4 @@ def fit_streams(
         if count:
             own = sources if modality == AUDIO else sources[:1]
             tasks.append(partial(_train, folder / modality, hmm, lang, alignments, own, modality, count, seed))
-    run_tasks(folder, "train", tasks)
+    run_tasks(folder, "train", tasks, sources[0].size * len(tasks) * max(epochs.values()))

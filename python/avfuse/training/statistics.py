@@ -90,7 +90,8 @@ class Pass:
         `before` is called with each task's shards first.
         """
         groups = self.sources[0].groups
-        run_tasks(stream, name, [partial(self._accumulate, stream, command, labels, group, before) for group in groups])
+        tasks = [partial(self._accumulate, stream, command, labels, group, before) for group in groups]
+        run_tasks(stream, name, tasks, self.sources[0].size)
         return [stream / f"{group[0]}.acc" for group in groups]
 
     def statistics(
@@ -121,7 +122,8 @@ class Pass:
     def unadapted_statistics(self, stream: Path) -> bytes:
         """Statistics of the features without their speakers' transforms, shared among the Gaussians as with them."""
         groups = self.sources[0].groups
-        run_tasks(stream, "first_pass_model", [partial(self._accumulate_unadapted, stream, group) for group in groups])
+        tasks = [partial(self._accumulate_unadapted, stream, group) for group in groups]
+        run_tasks(stream, "first_pass_model", tasks, self.sources[0].size)
         return summed("gmm-sum-accs", [stream / f"{group[0]}.acc" for group in groups])
 
     def _global_statistics(self, stream: Path, shards: Sequence[int]) -> None:
@@ -133,7 +135,8 @@ class Pass:
         """One GMM re-estimated on every frame of the first copy, whatever its state. It is kept as `final.dubm`."""
         (stream / "final.dubm").write_bytes(gmm)
         first, groups = replace(self, sources=self.sources[:1]), self.sources[0].groups
-        run_tasks(stream, "background", [partial(first._global_statistics, stream, group) for group in groups])
+        tasks = [partial(first._global_statistics, stream, group) for group in groups]
+        run_tasks(stream, "background", tasks, self.sources[0].size)
         statistics = summed("gmm-global-sum-accs", [stream / f"{group[0]}.acc" for group in groups])
         gmm = programs.run("gmm-global-est", stream / "final.dubm", "-", "-", feed=[statistics])
         (stream / "final.dubm").write_bytes(gmm)
@@ -176,7 +179,7 @@ class Pass:
     ) -> View:
         """The view, projected by LDA. `classes` and `quiet` are as `state_classes` gives them."""
         tasks = [partial(self._scatter, view, classes, quiet, group) for group in self.sources[0].groups]
-        parts = filter(None, task_results(folder, f"lda_{view.modality}", tasks))
+        parts = filter(None, task_results(folder, f"lda_{view.modality}", tasks, self.sources[0].size))
         if not (first := next(parts, None)):
             raise AvfuseError(f"no training utterance has both an alignment and usable {view.modality}")
         scatter = reduce(operator.add, parts, first)

@@ -148,7 +148,7 @@ def find_offsets(
     second = {key for key in keys if (key if together else recordings[key]) in units}
     classifiers = _classifiers(clips, second, classes.max() + 1, together)
     tasks = [partial(_score, read, classifiers, second, shard) for shard in source.shards]
-    scores = {key: own for part in run_tasks(folder, "score", tasks) for key, own in part.items()}
+    scores = {key: own for part in run_tasks(folder, "score", tasks, len(keys)) for key, own in part.items()}
     lags = _best_lags(_by_recording({key: own for key, (own, _) in scores.items()}, recordings))
     contrasts = {key: float(own[lags[recordings[key]]] / frames) for key, (own, frames) in scores.items()}
     late = {key: float(_LAGS[lags[recordings[key]]]) for key in scores}

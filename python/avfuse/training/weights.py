@@ -115,9 +115,8 @@ def learn_weights(folder: Path, system: System, graph: Path, sources: Sequence[S
     pdfs = Fuser(replace(system, audio=(), video=()), graph).pdfs
     pairs = [(source, shard) for source in sources for shard in source.shards]
     frames = min(_MOST_FRAMES, _MOST_VALUES // len(pdfs)) // len(pairs)
-    parts = run_tasks(
-        folder, "cues", [partial(_examples, system, graph, s, alignments, shard, frames) for s, shard in pairs]
-    )
+    tasks = [partial(_examples, system, graph, source, alignments, shard, frames) for source, shard in pairs]
+    parts = run_tasks(folder, "cues", tasks, sum(source.size for source in sources))
     cues, audio, video, truth, agreed = (np.concatenate(column) for column in zip(*filter(None, parts), strict=True))
     if not len(truth):
         raise AvfuseError("no utterance of the tune set has both sound and a visible face")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,13 +14,19 @@ from avfuse.arrays import Array
 from avfuse.io.outputs import MARK
 from avfuse.io.text import replacing
 
+T = TypeVar("T")
 MOST_TILES = 150
 _COLUMNS, _ZOOM, _CAPTION = 10, 2, 14
 
 
+def evenly_chosen(items: Sequence[T]) -> Sequence[T]:
+    """As many as a sheet holds."""
+    return items[:: -(-len(items) // MOST_TILES)]
+
+
 def write_sheet(path: Path, tiles: Sequence[tuple[str, Array]]) -> None:
     """A PNG of captioned crops, at most MOST_TILES of them, evenly chosen."""
-    chosen = tiles[:: -(-len(tiles) // MOST_TILES)]
+    chosen = evenly_chosen(tiles)
     height, width = (_ZOOM * size for size in chosen[0][1].shape)
     sheet = np.zeros((-(-len(chosen) // _COLUMNS) * (height + _CAPTION), _COLUMNS * width), np.uint8)
     for number, (caption, crop) in enumerate(chosen):

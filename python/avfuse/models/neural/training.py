@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional
 
 from avfuse.arrays import Array
+from avfuse.jobs.progress import advance
 from avfuse.kaldi.programs import log
 from avfuse.models.neural.network import Network, device, network_frames
 from avfuse.models.views import AUDIO
@@ -97,4 +98,5 @@ def fit(
                 torch.autograd.backward(loss)
                 optimiser.step()
                 losses.append(loss.item())
+                advance(len(chosen))
         log.info("epoch %d of %d: loss %.3f", epoch + 1, count, np.mean(losses))
