@@ -127,6 +127,7 @@ def lattices(routing: bytes, search: Search, scores: Scores[K], text: bool = Fal
     options = [
         f"--lattice-beam={search.lattice_beam}",
         f"--max-mem={search.lattice_memory}",
+        "--min-active=20",  # as in Kaldi's best-path decoder. At the usual 200, a sure search takes four times as long.
         "--prune-interval=100",
         "--phone-determinize=false",
     ]
