@@ -1,5 +1,6 @@
 """The parts of recognition with a Hugging Face model, each against an oracle."""
 
+import copy
 import itertools
 import json
 import shutil
@@ -14,6 +15,7 @@ from clips import sentence
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
+from avfuse.devices import fastest_type  # noqa: E402
 from avfuse.pretrained import hub, is_hub_name, rescoring  # noqa: E402
 from avfuse.pretrained.prefixes import Prefixes  # noqa: E402
 from avfuse.pretrained.search import search  # noqa: E402
@@ -54,17 +56,20 @@ def stepped(network, memory, tokens):
 
 def test_whisper_gives_the_probabilities_of_transformers(whisper):
     samples = np.resize(sentence()[1], 29 * 16000).astype(np.float32)
-    tokens = whisper.tokenizer.encode(" Bin blue, now.", add_special_tokens=False)
-    prompt = whisper.tokenizer.convert_tokens_to_ids(
+    folder = hub.fetch("openai/whisper-tiny")
+    theirs = transformers.WhisperForConditionalGeneration.from_pretrained(folder, dtype=fastest_type()).float()
+    processor = transformers.WhisperProcessor.from_pretrained(folder)
+    tokens = processor.tokenizer.encode(" Bin blue, now.", add_special_tokens=False)
+    prompt = processor.tokenizer.convert_tokens_to_ids(
         ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
     )
-    mel = whisper.extractor(samples, sampling_rate=16000, return_tensors="pt").input_features
-    logits = whisper.model(mel, decoder_input_ids=torch.tensor([prompt + tokens])).logits[0, 3:]
+    mel = processor.feature_extractor(samples, sampling_rate=16000, return_tensors="pt").input_features
+    logits = theirs(mel, decoder_input_ids=torch.tensor([prompt + tokens])).logits[0, 3:].detach()
     wanted = torch.tensor([*tokens, whisper.end])
     memory = whisper.encode(samples, for_words=True)[1]
     expected = torch.nn.functional.cross_entropy(logits, wanted, reduction="sum")
     assert float(whisper.loss(memory, "Bin blue, now.")) == pytest.approx(float(expected), rel=1e-3)
-    logits[:, [*whisper.model.generation_config.suppress_tokens, *range(whisper.end + 1, logits.shape[1])]] = -np.inf
+    logits[:, [*theirs.generation_config.suppress_tokens, *range(whisper.end + 1, logits.shape[1])]] = -np.inf
     expected = torch.nn.functional.cross_entropy(logits, wanted, reduction="sum")
     assert stepped(whisper, memory, tokens) == pytest.approx(-float(expected), rel=1e-3)
 
@@ -73,6 +78,25 @@ def test_whisper_hears_a_real_sentence_with_and_without_its_padding(whisper, rea
     samples = read_sound(real / "talkers/fadg0/sx379.mp4", 16000)
     assert whisper.transcribe(samples) == "Pam gives driving lessons on Thursdays."
     assert whisper.transcribe(samples, quickly=True).startswith("Pam gives driving lessons on Thursdays")
+
+
+def test_speeding_a_whisper_up_leaves_its_probabilities(whisper):
+    fast, samples = copy.deepcopy(whisper), sentence()[1].astype(np.float32)
+    fast.speed_up()
+    scores = [stepped(each, each.encode(samples, for_words=True)[1], [5171, 3344]) for each in (whisper, fast)]
+    assert scores[1] == pytest.approx(scores[0], rel=1e-3)
+
+
+def test_a_whisper_without_tokenizer_json_is_read_and_saved_as_transformers_reads_it(whisper, tmp_path):
+    older = shutil.copytree(
+        hub.fetch("openai/whisper-tiny"), tmp_path / "older", ignore=shutil.ignore_patterns("tokenizer.json")
+    )
+    hub.load_network(older).save(tmp_path / "saved")
+    assert hub.load_network(tmp_path / "saved").spellings("nine") == whisper.spellings("nine")
+    _, report = transformers.WhisperForConditionalGeneration.from_pretrained(
+        tmp_path / "saved", output_loading_info=True
+    )
+    assert not any(report.values())
 
 
 @pytest.mark.parametrize("text", ["", "A", "AA B", "ABBA"])

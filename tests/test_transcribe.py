@@ -218,3 +218,12 @@ def test_damaged_and_future_models_are_refused(model, tmp_path):
         (copy / "model.json").write_text(json.dumps(manifest | change))
         with pytest.raises(AvfuseError, match=message):
             load(copy)
+
+
+def test_many_files_on_two_cores_give_what_one_core_gives(model, clip, tmp_path):
+    files = [shutil.copy(clip, tmp_path / f"{name}.mp4") for name in "edcba"]
+    files[2].write_bytes(b"no video")
+    one, two = (avfuse("transcribe", model, *files, "--format", "json", "--threads", n, fails=True) for n in (1, 2))
+    assert (two.stdout, two.stderr) == (one.stdout, one.stderr)
+    assert [json.loads(line)["text"] for line in two.stdout.splitlines()] == [TEXT] * 4
+    assert "c.mp4" in two.stderr

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +16,6 @@ from avfuse.io.tables import ark_bytes, read_stream
 from avfuse.jobs.progress import counted
 from avfuse.kaldi import programs
 from avfuse.pretrained import require_transformers
-
-if TYPE_CHECKING:
-    from avfuse.pretrained.listener import Listener
 
 MISSING = -1.0  # the level of a frame without sound
 _RMS = 1500 / 32768  # every utterance is brought to this level, so nothing depends on loudness
@@ -99,15 +95,11 @@ def online_normalised(front: FrontEnd, sounds: Sequence[Sound]) -> list[Sound]:
             return [Sound(matrix, sound.levels) for (_, matrix), sound in entries]
 
 
-def load_encoder(folder: str) -> "Listener":
+def _with_encoder(folder: str, sound: Sound, samples: Array) -> Sound:
     require_transformers()
     from avfuse.pretrained.listener import listener_in
 
-    return listener_in(Path(folder))
-
-
-def _with_encoder(folder: str, sound: Sound, samples: Array) -> Sound:
-    features, memory = load_encoder(folder).hear(samples, len(sound.features))
+    features, memory = listener_in(Path(folder)).hear(samples, len(sound.features))
     return Sound(np.hstack([sound.features, features]), sound.levels, memory)
 
 

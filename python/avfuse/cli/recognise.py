@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from avfuse import load
-from avfuse.cli.command import Commands, add_command
+from avfuse.cli.command import Commands, add_command, add_threads
 from avfuse.errors import AvfuseError, describe, some
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ def _each(options: argparse.Namespace, recognise: Recognise) -> "tuple[list[Tran
     from avfuse.io.tables import index_table, read_location
     from avfuse.io.text import as_key
     from avfuse.recogniser.formats import FORMATS
+    from avfuse.recogniser.many import each_file
     from avfuse.recogniser.results import ResultFolder
 
     _check(options)
@@ -77,11 +78,16 @@ def _each(options: argparse.Namespace, recognise: Recognise) -> "tuple[list[Tran
         print("avfuse: this model was trained on the synthetic demo, and does not recognise people", file=sys.stderr)
     features = index_table(options.visual_features) if options.visual_features else {}
     folder = ResultFolder(options.output_dir) if options.output_dir else None
+
+    def read(file: Path) -> "Transcript":
+        place = features.get(as_key(file.stem))
+        return recognise(recogniser, file, read_location(place) if place else None)
+
     kept, failures = [], 0
-    for file in options.files:
+    for file, transcript in zip(options.files, each_file(read, options.files, options.threads), strict=True):
         try:
-            place = features.get(as_key(file.stem))
-            transcript = recognise(recogniser, file, read_location(place) if place else None)
+            if isinstance(transcript, AvfuseError):
+                raise transcript
             if folder:
                 folder.write(_result_path(options, file), write(transcript))
         except (AvfuseError, OSError) as error:
@@ -144,6 +150,7 @@ def _shared(parser: argparse.ArgumentParser, default: str) -> argparse.ArgumentP
     parser.add_argument(
         "--visual-features", type=Path, metavar="ARK", help="by file stem, for a model trained on such features"
     )
+    add_threads(parser)
     return parser
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from avfuse.arrays import Array
-from avfuse.audio.frontend import FrontEnd, analyse, load_encoder, normalised, statistics
+from avfuse.audio.frontend import FrontEnd, analyse, normalised, statistics
 from avfuse.audio.noise import Condition, degrade
 from avfuse.data.shards import join_indexes, sound_entry, write_shard
 from avfuse.data.source import Source
@@ -20,6 +20,7 @@ from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi.datadir import Utterance, read_data, split, write_data
 from avfuse.kaldi.options import write_options
 from avfuse.models.streams import save_front_end
+from avfuse.pretrained import require_transformers
 
 
 def samples_of(utterance: Utterance, rate: int, condition: Condition) -> Array:
@@ -71,7 +72,10 @@ def make_sound(folder: Path, utterances: Sequence[Utterance], front: FrontEnd, c
         options = front.options | {"sample-frequency": str(front.rate)}
         write_options(folder / "conf" / f"{front.kind}.conf", options)
     if front.encoder:
-        load_encoder(front.encoder)  # before the jobs fork
+        require_transformers()
+        from avfuse.pretrained.listener import load_for_jobs
+
+        load_for_jobs(Path(front.encoder))
     shards = list(enumerate(split(utterances), 1))
     tasks = [partial(_analyse, folder, shard, part, front, condition) for shard, part in shards]
     totals = [each for part in run_tasks(folder, "analyse", tasks, len(utterances)) for each in part]

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def _is_installed() -> bool:
 def preload_for(model: Path | None) -> None:
     """The libraries take seconds to load, so a run with a Hugging Face model loads them before its steps fork."""
     if model and (not model.is_absolute() or (model / "preprocessor_config.json").exists()) and _is_installed():
-        from transformers import AutoFeatureExtractor, AutoTokenizer, WhisperForConditionalGeneration  # noqa: F401
+        import_module("avfuse.pretrained.hub" if "whisper" in model.name else "avfuse.pretrained.ctc")
 
 
 def require_transformers() -> None:

@@ -42,6 +42,7 @@ class _LowRank(nn.Module):
         super().__init__()
         self.down = nn.Parameter(torch.randn(layer.in_features, _RANK) / math.sqrt(3 * layer.in_features))
         self.up = nn.Parameter(torch.zeros(_RANK, layer.out_features))
+        self.to(layer.weight.device)
         self._hook = layer.register_forward_hook(self._add)
 
     def _add(self, _: nn.Module, inputs: Any, output: Tensor) -> Tensor:
@@ -69,7 +70,7 @@ class _Training:
     def __init__(self, network: Network, first: Sequence[Example], states: int, random: np.random.Generator) -> None:
         self._network, self._random = network, random
         rows = torch.cat([network.encode(each.samples, each.text is not None)[0] for each in first]).float()
-        self.head, self.classifier = Head(rows.shape[1]), Classifier(states)
+        self.head, self.classifier = Head(rows.shape[1]).to(rows.device), Classifier(states).to(rows.device)
         self.head.mean, self.head.spread = rows.mean(0), rows.std(0) + 0.1 * rows.std(0).median()
         self._updates = {layer: _LowRank(layer) for layer in network.layers.modules() if isinstance(layer, nn.Linear)}
         of_encoder = [weights for update in self._updates.values() for weights in update.parameters()]
@@ -78,13 +79,13 @@ class _Training:
         self._kept: deque[tuple[Tensor, Tensor]] = deque(maxlen=_KEPT)
 
     def _state_loss(self, encoded: Tensor, wanted: Tensor) -> Tensor:
-        with torch.autocast("cpu", enabled=encoded.dtype == torch.bfloat16):
+        with torch.autocast(encoded.device.type, enabled=encoded.dtype == torch.bfloat16):
             logits = self.classifier(self.head(encoded)).flatten(0, 1)
         return functional.cross_entropy(logits.float(), wanted.flatten(), label_smoothing=_SMOOTHING)
 
     def _loss(self, example: Example) -> Tensor:
         encoded, memory = self._network.encode(example.samples, example.text is not None)
-        wanted = torch.from_numpy(example.states)
+        wanted = torch.from_numpy(example.states).to(encoded.device)
         self._kept.append((encoded.detach(), wanted))
         loss = self._state_loss(encoded[None], wanted)
         if example.text is not None and self._updates:

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import torch
+import transformers
 from torch import Tensor, nn
 from torch.nn import functional
 
 from avfuse.arrays import Array
+from avfuse.errors import AvfuseError
 from avfuse.pretrained import RATE
-from avfuse.pretrained.network import HOP, Network, Stepper
+from avfuse.pretrained.network import HOP, Network, Stepper, check_tokens, check_whole
 
 _OVERHANG = 80  # samples by which a frame's window is longer than its hop
 _NEVER = -1e4
@@ -52,13 +54,34 @@ class Ctc(Network):
     spells = True
     tokens_per_second = 30
 
-    def __init__(self, model: Any, extractor: Any, tokenizer: Any) -> None:
-        super().__init__(model, extractor, tokenizer)
+    def __init__(self, folder: Path, dtype: torch.dtype) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        safely = {"local_files_only": True, "trust_remote_code": False}
+        model, report = transformers.AutoModelForCTC.from_pretrained(
+            folder,
+            use_safetensors=True,
+            attn_implementation="eager",  # config.json could otherwise name a kernel to download
+            dtype=dtype,
+            output_loading_info=True,
+            **safely,
+        )
+        super().__init__(model)
+        self._extractor = transformers.AutoFeatureExtractor.from_pretrained(folder, **safely)
+        self._tokenizer = tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
+        check_whole(folder, [name for name in report["missing_keys"] if not name.endswith("masked_spec_embed")])
+        check_tokens(folder, len(tokenizer), model.config.vocab_size)
+        if (rate := self._extractor.sampling_rate) != RATE:
+            raise AvfuseError(f"{folder} takes sound at {rate} Hz, and only {RATE} Hz is supported")
         self.end = tokenizer.pad_token_id  # the blank
         symbols = tokenizer.convert_ids_to_tokens(range(model.config.vocab_size))
         marks = dict.fromkeys(tokenizer.all_special_tokens, "") | {tokenizer.word_delimiter_token: " "}
         self._letters: list[str] = [marks.get(symbol, symbol or "") for symbol in symbols]
         self._token_of = {letter.lower(): token for token, letter in enumerate(self._letters)}
+
+    def save(self, folder: Path) -> None:
+        for part in (self.model, self._extractor, self._tokenizer):
+            part.save_pretrained(folder)
 
     @property
     def layers(self) -> nn.ModuleList:
@@ -66,13 +89,13 @@ class Ctc(Network):
         return layers
 
     def encode(self, samples: Array, for_words: bool) -> tuple[Tensor, Tensor]:
-        values = self.extractor(np.pad(samples, _OVERHANG // 2), sampling_rate=RATE, return_tensors="pt").input_values
-        output = self.model(values.to(self.model.dtype), output_hidden_states=True)
+        values = self._extractor(np.pad(samples, _OVERHANG // 2), sampling_rate=RATE, return_tensors="pt").input_values
+        output = self.model(values.to(self.model.device, self.model.dtype), output_hidden_states=True)
         middle, last = output.hidden_states[2 * len(self.layers) // 3], output.hidden_states[-1]
         return torch.cat([middle[0], last[0]], 1)[: len(samples) // HOP], output.logits[0].float().log_softmax(1)
 
     def stepper(self, memory: Tensor) -> Stepper:
-        return _Speller(memory, self.end, [token for token, letter in enumerate(self._letters) if not letter])
+        return _Speller(memory.cpu(), self.end, [token for token, letter in enumerate(self._letters) if not letter])
 
     def _tokens(self, text: str) -> tuple[int, ...]:
         return tuple(self._token_of[letter] for letter in text.lower() if letter in self._token_of)
@@ -83,7 +106,7 @@ class Ctc(Network):
     def loss(self, memory: Tensor, text: str) -> Tensor:
         wanted = torch.tensor(self._tokens(text), dtype=torch.long)
         return functional.ctc_loss(
-            memory, wanted, torch.tensor(len(memory)), torch.tensor(len(wanted)), self.end, "sum", True
+            memory.cpu(), wanted, torch.tensor(len(memory)), torch.tensor(len(wanted)), self.end, "sum", True
         )
 
     def text(self, tokens: Sequence[int]) -> str:

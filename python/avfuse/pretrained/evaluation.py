@@ -13,6 +13,7 @@ from avfuse.arrays import Array
 from avfuse.audio.noise import Condition
 from avfuse.data.sound import samples_of
 from avfuse.data.source import Source
+from avfuse.devices import may_load_before_forking
 from avfuse.fusion.system import System
 from avfuse.jobs.progress import counted
 from avfuse.jobs.runner import run_tasks
@@ -98,7 +99,8 @@ def transcribe_unadapted(
     folder: Path, model: Path, language: str, utterances: Sequence[Utterance], conditions: Sequence[Condition]
 ) -> list[dict[str, str]]:
     """The texts in each condition, by the model as it came."""
-    cached_network(model)  # before the jobs fork
+    if may_load_before_forking():
+        cached_network(model)
     halves = (utterances[::2], utterances[1::2])
     tasks = [partial(_transcribe, model, language, half, condition) for condition in conditions for half in halves]
     parts = run_tasks(folder, "transcribe", tasks, len(utterances) * len(conditions))

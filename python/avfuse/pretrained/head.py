@@ -50,4 +50,4 @@ class Classifier(nn.Module):
 
     def as_perceptron(self) -> Perceptron:
         layers = (self.hidden, self.output)
-        return Perceptron(*(torch.vstack([layer.weight.T, layer.bias]).detach().numpy() for layer in layers))
+        return Perceptron(*(torch.vstack([layer.weight.T, layer.bias]).detach().cpu().numpy() for layer in layers))

@@ -5,21 +5,21 @@ from functools import lru_cache
 from pathlib import Path
 
 import torch
-import transformers
-from huggingface_hub import snapshot_download
-from huggingface_hub.utils.tqdm import disable_progress_bars
 from safetensors import SafetensorError
 
-from avfuse.errors import AvfuseError, some
+from avfuse.devices import fastest_type
+from avfuse.errors import AvfuseError
 from avfuse.io.text import read_json
-from avfuse.pretrained import FILES, RATE, WEIGHTS
-from avfuse.pretrained.ctc import Ctc
-from avfuse.pretrained.network import HOP, Network, fastest_type
-from avfuse.pretrained.whisper import Whisper
+from avfuse.pretrained import FILES, WEIGHTS
+from avfuse.pretrained.network import HOP, Network
+from avfuse.pretrained.whisper.network import Whisper
 
 
 def fetch(name: str) -> Path:
     """The folder in Hugging Face's cache, which serves without a network once it is filled."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
     disable_progress_bars()
     try:
         return Path(snapshot_download(name, allow_patterns=list(FILES), ignore_patterns=["*/*"]))
@@ -46,32 +46,20 @@ def _is_whisper(folder: Path) -> bool:
 
 
 def load_network(folder: Path) -> Network:
-    is_whisper = _is_whisper(folder)
     torch.set_num_threads(1)  # so that results do not depend on the number of cores
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    safely = {"local_files_only": True, "trust_remote_code": False}
-    family = transformers.WhisperForConditionalGeneration if is_whisper else transformers.AutoModelForCTC
     try:
-        model, report = family.from_pretrained(
-            folder,
-            use_safetensors=True,
-            attn_implementation="eager",  # config.json could otherwise name a kernel to download
-            dtype=fastest_type(),
-            output_loading_info=True,
-            **safely,
-        )
-        extractor = transformers.AutoFeatureExtractor.from_pretrained(folder, **safely)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
-    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+        if _is_whisper(folder):
+            return Whisper(folder, fastest_type())
+        from avfuse.pretrained.ctc import Ctc  # here, as `transformers` takes seconds to load
+
+        return Ctc(folder, fastest_type())
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
         raise AvfuseError(f"{folder} could not be loaded: {str(error).strip().splitlines()[0]}") from None
-    if missing := sorted(name for name in report["missing_keys"] if not name.endswith("masked_spec_embed")):
-        raise AvfuseError(f"{folder} is not a whole speech recogniser: it lacks the weights {some(missing)}")
-    if 2 * len(tokenizer) < model.config.vocab_size:
-        raise AvfuseError(f"{folder} lacks its tokenizer's files, such as tokenizer.json or vocab.json")
-    if extractor.sampling_rate != RATE:
-        raise AvfuseError(f"{folder} takes sound at {extractor.sampling_rate} Hz, and only {RATE} Hz is supported")
-    return (Whisper if is_whisper else Ctc)(model, extractor, tokenizer)
 
 
-cached_network = lru_cache(maxsize=1)(load_network)  # for one that stays as it came
+@lru_cache(maxsize=1)
+def cached_network(folder: Path) -> Network:
+    """For one that stays as it came."""
+    network = load_network(folder)
+    network.speed_up()
+    return network

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from avfuse.arrays import Array
+from avfuse.devices import device, may_load_before_forking
 from avfuse.io.text import read_json, write_json
 from avfuse.pretrained import SETTINGS, pieces_in
 from avfuse.pretrained.head import Head
@@ -28,7 +29,8 @@ class Listener:
     def __init__(self, folder: Path) -> None:
         self.network, settings, weights = load_network(folder), read_json(folder / SETTINGS), load_file(folder / _HEAD)
         self.network.language, self._for_words = settings["language"], settings["for_words"]
-        self._head = Head(len(weights["mean"])).eval()
+        self.network.speed_up()
+        self._head = Head(len(weights["mean"])).eval().to(device())
         self._head.load_state_dict(weights)
 
     @torch.inference_mode()
@@ -38,8 +40,8 @@ class Listener:
         length = math.ceil(len(samples) / HOP / count) * HOP
         pieces = np.pad(levelled(samples), (0, count * length - len(samples))).reshape(count, length)
         encoded, memories = zip(*(self.network.encode(piece, self._for_words) for piece in pieces), strict=True)
-        features = self._head(torch.cat(encoded).float()[None])[0, :frames].numpy()
-        return features, torch.cat(memories).float().numpy() if self._for_words else None
+        features = self._head(torch.cat(encoded).float()[None])[0, :frames].cpu().numpy()
+        return features, torch.cat(memories).float().cpu().numpy() if self._for_words else None
 
 
 @lru_cache(maxsize=1)
@@ -48,5 +50,10 @@ def _loaded(folder: Path, _changed: int) -> Listener:
 
 
 def listener_in(folder: Path) -> Listener:
-    """Loaded once for a process and the jobs that it forks."""
     return _loaded(folder, (folder / _HEAD).stat().st_mtime_ns)
+
+
+def load_for_jobs(folder: Path) -> None:
+    """Once, for all the jobs that this process will fork."""
+    if may_load_before_forking():
+        listener_in(folder)

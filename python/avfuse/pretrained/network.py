@@ -1,15 +1,16 @@
 """What avfuse asks of a pretrained network, whatever its family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from avfuse.arrays import Array
+from avfuse.devices import device
+from avfuse.errors import AvfuseError, some
 
 _RMS = 0.05
 HOP = 320  # samples per encoder frame
@@ -18,14 +19,19 @@ HOP = 320  # samples per encoder frame
 Stepper = Callable[[Sequence[int], Sequence[int]], Tensor]
 
 
-def fastest_type() -> torch.dtype:
-    """bfloat16 is three times faster where the processor has it, and far slower elsewhere."""
-    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
-
-
 def levelled(samples: Array) -> Array:
     """At one loudness, so that nothing depends on a recording's gain."""
     return np.asarray(samples * (_RMS / max(float(samples.std()), 1e-9)), np.float32)
+
+
+def check_whole(folder: Path, missing: Collection[str]) -> None:
+    if missing:
+        raise AvfuseError(f"{folder} is not a whole speech recogniser: it lacks the weights {some(sorted(missing))}")
+
+
+def check_tokens(folder: Path, known: int, outputs: int) -> None:
+    if 2 * known < outputs:
+        raise AvfuseError(f"{folder} lacks its tokenizer's files, such as tokenizer.json or vocab.json")
 
 
 class Network(ABC):
@@ -34,8 +40,8 @@ class Network(ABC):
     tokens_per_second: int  # more than anyone says
     language = "en"  # what a model that knows several is asked to write
 
-    def __init__(self, model: Any, extractor: Any, tokenizer: Any) -> None:
-        self.model, self.extractor, self.tokenizer = model.eval().requires_grad_(False), extractor, tokenizer
+    def __init__(self, model: nn.Module) -> None:
+        self.model: Any = model.eval().requires_grad_(False).to(device())
 
     @property
     @abstractmethod
@@ -64,12 +70,15 @@ class Network(ABC):
     def transcribe(self, samples: Array, quickly: bool = False) -> str:
         """As the model's makers decode it, or `quickly` and a little worse."""
 
+    def speed_up(self) -> None:
+        """For a model that will be neither trained nor saved."""
+        return
+
     def language_of(self, samples: Array) -> str:
         return self.language
 
     def most_tokens(self, seconds: float) -> int:
         return 10 + round(self.tokens_per_second * seconds)
 
-    def save(self, folder: Path) -> None:
-        for part in (self.model, self.extractor, self.tokenizer):
-            part.save_pretrained(folder)
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...

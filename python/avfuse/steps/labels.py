@@ -119,9 +119,9 @@ def label_words(data_dir: Path, model_dir: Path, label_dir: Path, *, lexicon: Pa
     out, utterances = output(label_dir), inputs.utterances(data_dir, transcribed=False)
     inputs.media(utterances, video=False)
     reads_in(model_dir, *FILES)
-    language = "en" if is_arpabet(read_user_lexicon(lexicon) if lexicon else {}) else None
-    read = partial(
-        read_aloud, model_dir, language or spoken_language(model_dir, utterances), arpa, Vocabulary.read(lexicon, None)
-    )
+    language = "en"
+    if lexicon and not is_arpabet(read_user_lexicon(lexicon)):
+        (language,) = run_tasks(out, "language", [partial(spoken_language, model_dir, utterances)])
+    read = partial(read_aloud, model_dir, language, arpa, Vocabulary.read(lexicon, None))
     parts = run_tasks(out, "label", [partial(read, part) for part in split(utterances)], len(utterances))
     _write_labels(out, data_dir, {key: own for part in parts for key, own in part.items()})

@@ -98,10 +98,10 @@ def _encoder_of(source: Source) -> Path:
 
 def _setup(system: System, sources: Sequence[Source], skill: float, lexicon: Path | None) -> "Setup":
     from avfuse.pretrained.evaluation import Setup
-    from avfuse.pretrained.listener import listener_in
+    from avfuse.pretrained.listener import load_for_jobs
 
     encoder = _encoder_of(sources[0])
-    listener_in(encoder)  # before the jobs fork
+    load_for_jobs(encoder)
     return Setup(system, encoder, skill, Vocabulary.read(lexicon, None))
 
 

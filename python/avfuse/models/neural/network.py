@@ -18,10 +18,6 @@ from avfuse.vision.tracker import MOUTH_HEIGHT, MOUTH_WIDTH
 STEP = 0.04  # seconds per network frame; each predicts every HMM frame that it spans
 
 
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def _convolution(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
     return [
         nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),

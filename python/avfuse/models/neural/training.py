@@ -9,9 +9,10 @@ import torch
 from torch.nn import functional
 
 from avfuse.arrays import Array
+from avfuse.devices import device
 from avfuse.jobs.progress import advance
 from avfuse.kaldi.programs import log
-from avfuse.models.neural.network import Network, device, network_frames
+from avfuse.models.neural.network import Network, network_frames
 from avfuse.models.views import AUDIO
 from avfuse.vision.degrade import jitter
 

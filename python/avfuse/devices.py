@@ -1,0 +1,43 @@
+"""Where PyTorch's networks run, and in what form they run fastest there."""
+
+import os
+
+import torch
+from torch import Tensor, nn
+
+
+def device() -> torch.device:
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # the usual check starts CUDA, which forked jobs then cannot use
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def may_load_before_forking() -> bool:
+    """Jobs share a model that their step has loaded, unless it is on a GPU."""
+    return device().type == "cpu"
+
+
+def fastest_type() -> torch.dtype:
+    """bfloat16 is three times faster where the hardware has it, and far slower elsewhere."""
+    if device().type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+
+
+class _Packed(nn.Module):
+    """A linear layer with its weights in oneDNN's own order, into which PyTorch would copy them at every call."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight, None), layer.bias
+
+    def forward(self, rows: Tensor) -> Tensor:
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, self._weight, self._bias, "none", [], "")
+        return result
+
+
+def pack(model: nn.Module) -> None:
+    """On an x86 processor, make a model's linear layers faster. It can then be neither trained nor saved."""
+    if device().type == "cpu" and torch.cpu.get_capabilities().get("avx2"):
+        for name, layer in list(model.named_modules()):
+            if isinstance(layer, nn.Linear):
+                model.set_submodule(name, _Packed(layer))
