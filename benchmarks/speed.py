@@ -16,6 +16,7 @@ from avfuse.kaldi.install import search_path
 from avfuse.threads import ONE_THREAD
 from large import time_large, time_scaling
 from timing import AVFUSE, compare, timed
+from whisper import time_whisper
 
 _DECODE_ONLY = "import sys, av\nfor name in sys.argv[1:]:\n for frame in av.open(name).decode(video=0): pass"
 _JIWER = (
@@ -178,7 +179,7 @@ class Rows:
 
 
 def main() -> None:
-    names = ["run", "track", "score", "transcribe", "likes", "decode", "large", "scaling"]
+    names = ["run", "track", "score", "transcribe", "likes", "decode", "whisper", "large", "scaling"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with grid/, noise/ and models/")
     parser.add_argument("scratch", type=Path)
@@ -190,6 +191,7 @@ def main() -> None:
     options.scratch.mkdir(parents=True, exist_ok=True)
     rows = Rows(options.data.absolute(), options.scratch.absolute())
     others: dict[str, Callable[[], None]] = {
+        "whisper": lambda: time_whisper(rows.data, rows.scratch),
         "large": lambda: time_large(rows.clips, rows.work, rows.scratch),
         "scaling": lambda: time_scaling(rows.data, rows.scratch),
     }

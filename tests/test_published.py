@@ -68,7 +68,7 @@ def train(folder):
         (folder / f"{number}.wav").write_bytes(wav_bytes(samples, 16000))
         spoken = ["sil", *(names[n] for word in words for n in phones.spell(LEXICON[word][0])), "sil"]
         sounds += f"{number:02} {number}.wav\n"
-        alignments += f"{number:02} {' '.join(map('{} {}'.format, spoken, lengths))}\n"
+        alignments += f"{number:02} {' '.join(map('{} {}'.format, spoken, lengths, strict=True))}\n"
     make_files(folder, {"wav.scp": sounds, "phones": alignments})
     make_files(folder / "conf", {"mfcc_hires.conf": "--use-energy=false\n", "mfcc.conf": "--num-ceps=12\n"})
     shell(folder, str(ROOT / "tests/train_chain.sh"))

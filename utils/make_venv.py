@@ -27,6 +27,9 @@ def main(extras: list[str]) -> None:
     with (VENV / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         print(f"Setting up {VENV}", file=sys.stderr)
+        if python.resolve() != Path(sys.executable).resolve():  # venv would leave the links to another Python
+            for link in VENV.glob("bin/python*"):
+                link.unlink()
         if not (python.exists() and stamps[0].exists()):
             _run(
                 [sys.executable, "-m", "venv", ".venv"],

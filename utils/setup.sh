@@ -11,10 +11,11 @@ case $(uname -s) in
 esac
 
 utils=$(dirname "${BASH_SOURCE[0]}")
-for python in "$utils/../.venv/bin/python" ${PYTHON:+"$PYTHON"} python3 python3.11 python3.12 python3.13 python3.14; do
-  if "$python" -S -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+read -r version <"$utils/../.python-version"  # the latest for which LiteRT, which runs the face networks, has a build
+for python in "$utils/../.venv/bin/python" ${PYTHON:+"$PYTHON"} "python$version" python3; do
+  if [[ $("$python" --version 2>/dev/null) == "Python $version."* ]]; then
     exec "$python" "$utils/make_venv.py" "$@"
   fi
 done
-echo "avfuse needs Python 3.11 or later. Install it, or name it in the variable PYTHON." >&2
+echo "avfuse needs Python $version. Install it, or name it in the variable PYTHON." >&2
 exit 1

@@ -3,8 +3,6 @@
 >>> transcript = avfuse.load("work/model").transcribe("clip.mp4")
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from avfuse.errors import AvfuseError

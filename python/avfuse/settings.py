@@ -195,7 +195,7 @@ def option_name(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def add_option(parser: "argparse.ArgumentParser | argparse._ArgumentGroup", name: str) -> None:
+def add_option(parser: argparse.ArgumentParser | argparse._ArgumentGroup, name: str) -> None:
     """The option's value stays text, for `convert`."""
     setting = OPTIONS[name]
     metavar = "|".join(setting.metadata["choices"]) or "N"
@@ -210,7 +210,7 @@ def add_option(parser: "argparse.ArgumentParser | argparse._ArgumentGroup", name
     parser.add_argument(option_name(name), metavar=metavar, help=text)
 
 
-def _single(setting: "Field[Any]", kind: Any, value: object) -> object:
+def _single(setting: Field[Any], kind: Any, value: object) -> object:
     choices, (least, most) = setting.metadata["choices"], setting.metadata["range"]
     text = str(value).strip()
     if kind is bool:

@@ -4,10 +4,7 @@ import ctypes
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
-T = TypeVar("T")
-U = TypeVar("U")
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's names
 
@@ -19,7 +16,7 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
-def threaded_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+def threaded_map[T, U](function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """`map`, in order, that reads only a little ahead, so that a large table is never in memory whole."""
     if threads == 1:
         yield from map(function, items)

@@ -17,7 +17,7 @@ _FORMS = """forms:
   avfuse compare REF HYP_A HYP_B           files in the formats that `avfuse score` reads"""
 
 
-def _of_files(options: argparse.Namespace) -> "Comparison":
+def _of_files(options: argparse.Namespace) -> Comparison:
     from avfuse.io.text import read_table
     from avfuse.scoring.paired import WORDS, Comparison, outputs_of_text
     from avfuse.scoring.texts import read_texts
@@ -35,7 +35,7 @@ def _of_files(options: argparse.Namespace) -> "Comparison":
     return Comparison((options.second, options.third), unit, first, second)
 
 
-def _comparisons(options: argparse.Namespace) -> list["Comparison"]:
+def _comparisons(options: argparse.Namespace) -> list[Comparison]:
     from avfuse.report.pairs import compare_runs, compare_systems
 
     options.first.stat()  # so that a mistyped name is reported as missing

@@ -49,7 +49,7 @@ def _check(options: argparse.Namespace) -> None:
     )
 
 
-def _remarks(transcript: "Transcript", streams: str) -> Iterator[str]:
+def _remarks(transcript: Transcript, streams: str) -> Iterator[str]:
     if len(transcript.missing) == (2 if streams == "both" else 1):
         yield "its sound track is silent"
     else:
@@ -62,7 +62,7 @@ def _remarks(transcript: "Transcript", streams: str) -> Iterator[str]:
         )
 
 
-def _each(options: argparse.Namespace, recognise: Recognise) -> "tuple[list[Transcript], int]":
+def _each(options: argparse.Namespace, recognise: Recognise) -> tuple[list[Transcript], int]:
     """A file that fails is reported, and the others go on."""
     from avfuse.io.tables import index_table, read_location
     from avfuse.io.text import as_key
@@ -79,7 +79,7 @@ def _each(options: argparse.Namespace, recognise: Recognise) -> "tuple[list[Tran
     features = index_table(options.visual_features) if options.visual_features else {}
     folder = ResultFolder(options.output_dir) if options.output_dir else None
 
-    def read(file: Path) -> "Transcript":
+    def read(file: Path) -> Transcript:
         place = features.get(as_key(file.stem))
         return recognise(recogniser, file, read_location(place) if place else None)
 

@@ -64,7 +64,7 @@ def _sweep_grid(options: argparse.Namespace) -> tuple[Sequence[int], Sequence[st
 
 
 def _score_in_full(
-    options: argparse.Namespace, archive: bytes, names: dict[int, str], text: "Text", scales: "Scales"
+    options: argparse.Namespace, archive: bytes, names: dict[int, str], text: Text, scales: Scales
 ) -> None:
     from avfuse.io.text import read_table, words_of
     from avfuse.lang.lexicon import look_up, read_user_lexicon, without_stress

@@ -47,7 +47,7 @@ def features(options: argparse.Namespace) -> None:
     write_matrices(options.features, ((each.key, views.features(own, each)) for each in observations))
 
 
-def _streams(options: argparse.Namespace, output: str | None = None) -> "TableStreams":
+def _streams(options: argparse.Namespace, output: str | None = None) -> TableStreams:
     """The streams, once it is clear that `output` replaces none of their files."""
     from avfuse.decoding.tables import TableStreams
     from avfuse.io.outputs import check_outputs
@@ -58,7 +58,7 @@ def _streams(options: argparse.Namespace, output: str | None = None) -> "TableSt
     return TableStreams(inputs, *searched)
 
 
-def _search(options: argparse.Namespace) -> "Search":
+def _search(options: argparse.Namespace) -> Search:
     from avfuse.decoding.search import Search
 
     return Search(

@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from avfuse import __version__
 from avfuse.errors import AvfuseError, some
@@ -22,7 +22,6 @@ _ATTEMPTS = 6  # in a row that bring nothing new
 _TIMEOUT, _LONGEST_PAUSE = 60, 600  # seconds
 _AGENT = {"User-Agent": f"avfuse/{__version__}"}
 _FAILURES = (OSError, http.client.HTTPException)
-T = TypeVar("T")
 
 
 def _pause(error: Exception, failures: int) -> float | None:
@@ -40,7 +39,7 @@ def _pause(error: Exception, failures: int) -> float | None:
     return usual if usual <= _LONGEST_PAUSE else None
 
 
-def _persist(attempt: Callable[[], T]) -> T:
+def _persist[T](attempt: Callable[[], T]) -> T:
     for failures in range(1, _ATTEMPTS):
         try:
             return attempt()

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from avfuse.arrays import Array
 from avfuse.io.tables import Keyed, ark_bytes, open_output, parse_specifier, read_stream
@@ -16,9 +15,8 @@ from avfuse.lang.graph import FIRST_PASS_GRAMMAR, GRAPH, WHOLE_GRAMMAR, is_large
 from avfuse.lang.lang import Lang
 from avfuse.threads import threaded_map
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
-Scores = Callable[[Collection[K] | None], Iterable[tuple[K, Array]]]  # the log-likelihoods of these keys, or of all
+# The log-likelihoods of these keys, or of all.
+type Scores[K] = Callable[[Collection[K] | None], Iterable[tuple[K, Array]]]
 _WIDENINGS = (1, 2, 5)
 FEW_ACTIVE = 1000
 _BATCH = 28  # matrices in memory while lattices are rescored
@@ -39,7 +37,7 @@ class Search:
         """Bytes for determinising a lattice, past which Kaldi prunes it harder. Heavy noise otherwise takes minutes."""
         return int(min(50e6, 1e6 * (self.lattice_beam / 3) ** 4))
 
-    def bounded(self) -> "Search":
+    def bounded(self) -> Search:
         """For a first pass, and for lips alone: they rule out so little that most of a large graph would be active."""
         return replace(self, max_active=min(self.max_active, FEW_ACTIVE)) if is_large(self.graph) else self
 
@@ -65,7 +63,9 @@ def _rescoring(graph: Path) -> list[list[object]]:
     ]
 
 
-def _shared(attempt: Callable[[programs.Feed], dict[str, T]], entries: Iterator[Keyed], decoders: int) -> dict[str, T]:
+def _shared[T](
+    attempt: Callable[[programs.Feed], dict[str, T]], entries: Iterator[Keyed], decoders: int
+) -> dict[str, T]:
     """The results of several decoders, each of which takes the next entry whenever it is free."""
     lock = threading.Lock()
 
@@ -77,7 +77,7 @@ def _shared(attempt: Callable[[programs.Feed], dict[str, T]], entries: Iterator[
     return {key: result for part in parts for key, result in part.items()}
 
 
-def _until_done(
+def _until_done[K: Hashable, T](
     routing: bytes, search: Search, scores: Scores[K], attempt: Callable[[list[str], programs.Feed], dict[str, T]]
 ) -> dict[K, T]:
     """Kaldi exits 0 if any one utterance decodes, so the results are counted here."""
@@ -119,7 +119,7 @@ def _by_key(commands: Sequence[Sequence[object]], feed: programs.Feed, text: boo
     return {key: data[start:end] for (key, start), end in zip(starts.items(), ends, strict=False)}
 
 
-def lattices(routing: bytes, search: Search, scores: Scores[K], text: bool = False) -> dict[K, bytes]:
+def lattices[K: Hashable](routing: bytes, search: Search, scores: Scores[K], text: bool = False) -> dict[K, bytes]:
     """Each key's lattice, in Kaldi's binary or text form. A key that could not be decoded is absent.
 
     `routing` is a transition model that fits the columns of the scores; see `Transitions.routing`.
@@ -157,7 +157,9 @@ def write_lattices(wspecifier: str, found: dict[str, bytes]) -> None:
         )
 
 
-def best_paths(routing: bytes, search: Search, scores: Scores[K], alignments: bool = False) -> dict[K, Array]:
+def best_paths[K: Hashable](
+    routing: bytes, search: Search, scores: Scores[K], alignments: bool = False
+) -> dict[K, Array]:
     """Each key's word ids, or its `alignments`. Without lattices this is several times faster, which suits sweeps."""
 
     def attempt(inputs: list[str], feed: programs.Feed) -> dict[str, Array]:
@@ -168,7 +170,7 @@ def best_paths(routing: bytes, search: Search, scores: Scores[K], alignments: bo
     return _until_done(routing, search, scores, attempt)
 
 
-def rescored_lattices(routing: bytes, pairs: Iterable[tuple[K, bytes, Array]]) -> dict[K, bytes]:
+def rescored_lattices[K: Hashable](routing: bytes, pairs: Iterable[tuple[K, bytes, Array]]) -> dict[K, bytes]:
     """Each key's lattice under new log-likelihoods."""
     found: dict[K, bytes] = {}
     waiting = iter(pairs)
@@ -182,7 +184,7 @@ def rescored_lattices(routing: bytes, pairs: Iterable[tuple[K, bytes, Array]]) -
     return found
 
 
-def paths_in(found: Mapping[K, bytes], acoustic_scale: float) -> dict[K, Array]:
+def paths_in[K: Hashable](found: Mapping[K, bytes], acoustic_scale: float) -> dict[K, Array]:
     """The word ids of each lattice's best path."""
     keys = list(found)
     archive = lattice_archive({str(number): found[key] for number, key in enumerate(keys)})

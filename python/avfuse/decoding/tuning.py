@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from avfuse.lang.graph import is_large
 from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.scores import Row, mean_errors
 
-K = TypeVar("K", bound=Hashable)
 _PAYS = 0.97  # of the errors before
 
 
@@ -41,7 +40,7 @@ class Judge:
         smooth = np.convolve(np.pad([errors[weight] for weight in weights], 1, "edge"), [1, 6, 1], "valid")
         return weights[int(smooth.argmin())]
 
-    def choose(self, candidates: Mapping[K, tuple[System, Search]], weight: float = 1.0) -> K:
+    def choose[K: Hashable](self, candidates: Mapping[K, tuple[System, Search]], weight: float = 1.0) -> K:
         """The candidate that does best; the first of equals."""
         if len(candidates) == 1:
             return next(iter(candidates))

@@ -40,7 +40,7 @@ class Gate:
         write_ark(path, [(field.name, getattr(self, field.name)) for field in fields(self)])
 
     @classmethod
-    def load(cls, path: Path) -> "Gate":
+    def load(cls, path: Path) -> Gate:
         return cls(**dict(read_ark(path)))
 
 

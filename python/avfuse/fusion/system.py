@@ -30,20 +30,20 @@ class System:
         return any(VIDEO in modalities(stream) for stream, _ in self.audio + self.video)
 
     @property
-    def audio_only(self) -> "System":
+    def audio_only(self) -> System:
         return replace(self, video=(), gate=None)
 
     @property
-    def video_only(self) -> "System":
+    def video_only(self) -> System:
         return replace(self, audio=(), gate=None)
 
-    def with_streams(self, streams: str) -> "System":
+    def with_streams(self, streams: str) -> System:
         """`both`, `audio` or `video`; or `gmm`, the pure fused HMM: each modality's first stream and no other."""
         if streams == "gmm":
             return replace(self, audio=alone(self.audio[0][0]), video=alone(self.video[0][0]), gate=None)
         return {"both": self, "audio": self.audio_only, "video": self.video_only}[streams]
 
-    def at_fixed_weight(self, audio_weight: float) -> "System":
+    def at_fixed_weight(self, audio_weight: float) -> System:
         """Without blind weights, and without a side that has no weight."""
         plain = replace(self, gate=None, guard=False)
         if audio_weight in (0, 1) and self.audio and self.video:

@@ -95,7 +95,7 @@ def _read_text(stream: IO[bytes], start: bytes) -> Array:
                 raise AvfuseError("truncated: a text matrix has no closing ]")
         rows = [row for line in lines if (row := line.translate(None, b"[]").split())]
         return np.array(rows, np.float32) if rows else np.zeros((0, 0), np.float32)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise AvfuseError("not a Kaldi matrix: its rows must be numbers, of one length") from None
 
 

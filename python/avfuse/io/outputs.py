@@ -39,9 +39,7 @@ def _is_users_recording(path: Path) -> bool:
     import av
 
     try:
-        with av.open(
-            str(path.absolute()), options={"format_whitelist": _CONTAINERS}, metadata_errors="replace"
-        ) as file:
+        with av.open(str(path.absolute()), options={"format_whitelist": _CONTAINERS}) as file:
             return MARK not in file.metadata.values()
     except av.FFmpegError:
         return path.suffix.lower() in VIDEO_SUFFIXES + SOUND_SUFFIXES

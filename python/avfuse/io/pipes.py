@@ -30,7 +30,7 @@ def pipe(command: str, write: bool = False) -> Iterator[IO[bytes]]:
             stream = process.stdin or process.stdout
             assert stream
             yield stream
-    except (AvfuseError, BrokenPipeError):
+    except AvfuseError, BrokenPipeError:
         if process.wait() in (0, -13):  # the command is well, or died only because we stopped reading
             raise
     if process.returncode:

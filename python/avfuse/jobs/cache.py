@@ -100,7 +100,7 @@ class Record:
     @classmethod
     def of(
         cls, run: str, module: str, arguments: list[str], settings: dict[str, Any], outputs: list[Path], stamp: Path
-    ) -> "Record":
+    ) -> Record:
         modules = _source_files(module)
         return cls(
             run,
@@ -115,7 +115,7 @@ class Record:
         )
 
     @classmethod
-    def load(cls, path: Path) -> "Record | None":
+    def load(cls, path: Path) -> Record | None:
         return cls(**read_json(path)) if path.exists() else None
 
     def save(self, path: Path) -> None:

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-T = TypeVar("T")
 _ON_A_TERMINAL, _IN_A_LOG = 1, 20  # seconds between lines
 
 
@@ -33,7 +31,7 @@ def advance(utterances: int = 1) -> None:
             file.write(b"." * count)
 
 
-def counted(utterances: Iterable[T]) -> Iterator[T]:
+def counted[T](utterances: Iterable[T]) -> Iterator[T]:
     """Each is reported once the next is asked for."""
     for each in utterances:
         yield each

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from avfuse.errors import AvfuseError, describe
 from avfuse.io.text import replacing, write_text
@@ -27,7 +27,6 @@ from avfuse.kaldi.install import search_path
 from avfuse.kaldi.programs import log
 from avfuse.threads import ONE_THREAD
 
-T = TypeVar("T")
 Shares = Sequence[tuple[Callable[[], Any], int]]  # each task, with its share of the utterances
 _SHARED_DISK_WAIT = 30  # seconds for a finished job's result to show on a network file system
 
@@ -168,7 +167,7 @@ def _failure(stem: Path, job: int) -> AvfuseError:
     return AvfuseError(f"job {job} of {stem.parent.parent.name}/{stem.name} failed: {cause}\n  log: {path}")
 
 
-def run_tasks(folder: Path, name: str, tasks: Sequence[Callable[[], T]], utterances: int = 0) -> list[T]:
+def run_tasks[T](folder: Path, name: str, tasks: Sequence[Callable[[], T]], utterances: int = 0) -> list[T]:
     """The tasks' results, in order. Tasks must pickle; job N logs to `folder/log/name.N.log`.
 
     `utterances` is how many they go through between them, about evenly, for the display of progress.
@@ -176,7 +175,7 @@ def run_tasks(folder: Path, name: str, tasks: Sequence[Callable[[], T]], utteran
     return list(task_results(folder, name, tasks, utterances))
 
 
-def task_results(folder: Path, name: str, tasks: Sequence[Callable[[], T]], utterances: int = 0) -> Iterator[T]:
+def task_results[T](folder: Path, name: str, tasks: Sequence[Callable[[], T]], utterances: int = 0) -> Iterator[T]:
     """As `run_tasks`, with one result in memory at a time."""
     stem, jobs = folder / "log" / name, min(launcher.nj, len(tasks))
     stem.parent.mkdir(parents=True, exist_ok=True)

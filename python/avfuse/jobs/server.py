@@ -51,7 +51,7 @@ def _answer(command: Command, files: Sequence[int]) -> None:
     client.send(bytes([status]))
 
 
-def serve(requests: socket.socket, shell: "subprocess.Popen[bytes]", command: Command) -> None:
+def serve(requests: socket.socket, shell: subprocess.Popen[bytes], command: Command) -> None:
     """Until the shell ends. If this is interrupted, the running commands and the shell are stopped first."""
     forks: set[int] = set()
     try:

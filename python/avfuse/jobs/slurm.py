@@ -111,7 +111,7 @@ def launch(words: Sequence[str], sbatch_options: Sequence[str], most_at_once: in
             number, _, elsewhere = submitted.stdout.strip().rpartition("\n")[2].partition(";")
             cluster = [f"--clusters={elsewhere}"] if elsewhere else []
             _await(number, cluster, folder, jobs)
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             for interrupt in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(interrupt, signal.SIG_IGN)
             _slurm("scancel", f"--name={title}", *cluster)

@@ -5,14 +5,12 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from avfuse.errors import AvfuseError
 from avfuse.io.files import locate
 from avfuse.io.media import ArchiveEntry, MediaSource, parse_source
 from avfuse.io.text import read_table, read_text, write_table
 
-T = TypeVar("T")
 TABLES = ("wav.scp", "video.scp", "segments", "text", "utt2spk", "spk2utt")
 MIN_UTTERANCE, MAX_UTTERANCE = 0.1, 120.0  # seconds; Kaldi's extract-segments skips shorter ones
 MODEL_LABELLED = "model_labelled"  # lists the utterances whose text no person wrote
@@ -130,7 +128,7 @@ def read_set(folder: Path) -> str | None:
     return read_text(folder / "set").strip() if (folder / "set").is_file() else None
 
 
-def split(utterances: Sequence[T]) -> list[Sequence[T]]:
+def split[T](utterances: Sequence[T]) -> list[Sequence[T]]:
     """Consecutive shards, the unit of parallel work. Their number depends on the data alone."""
     total = len(utterances)
     count = min(2 * math.ceil(total / (2 * _SHARD_SIZE)), total)

@@ -74,7 +74,7 @@ def stream(*commands: Sequence[object], feed: Feed = (), tolerate: bool = False)
         yield output
 
 
-def _send(feed: Feed, process: "subprocess.Popen[bytes]") -> None:
+def _send(feed: Feed, process: subprocess.Popen[bytes]) -> None:
     assert process.stdin
     with suppress(AttributeError, OSError):  # a wide pipe is a speed-up that only Linux offers
         fcntl.fcntl(process.stdin, fcntl.F_SETPIPE_SZ, 1 << 20)

@@ -36,12 +36,12 @@ class Vocabulary:
     english: bool = True  # whether digits and signs are read as English words
 
     @classmethod
-    def of(cls, words: Iterable[str], english: bool = True) -> "Vocabulary":
+    def of(cls, words: Iterable[str], english: bool = True) -> Vocabulary:
         spellings = {word.translate(_FOLDED): word for word in sorted(words, reverse=True)}
         return cls(spellings, english)
 
     @classmethod
-    def read(cls, lexicon: Path | None, arpa: Path | None) -> "Vocabulary":
+    def read(cls, lexicon: Path | None, arpa: Path | None) -> Vocabulary:
         own = read_user_lexicon(lexicon) if lexicon else {}
         return cls.of(own.keys() | (read_vocabulary(arpa) if arpa else set()), is_arpabet(own))
 

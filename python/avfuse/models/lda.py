@@ -14,14 +14,14 @@ class Scatter:
     outer: Array  # (dimension, dimension)
 
     @classmethod
-    def of(cls, rows: Array, labels: Array, classes: int) -> "Scatter":
+    def of(cls, rows: Array, labels: Array, classes: int) -> Scatter:
         order = np.argsort(labels, kind="stable")
         present, starts = np.unique(labels[order], return_index=True)
         sums = np.zeros((classes, rows.shape[1]))
         sums[present] = [part.sum(axis=0, dtype=float) for part in np.split(rows[order], starts[1:])]
         return cls(np.bincount(labels, minlength=classes), sums, (rows.T @ rows).astype(float))
 
-    def __add__(self, other: "Scatter") -> "Scatter":
+    def __add__(self, other: Scatter) -> Scatter:
         return Scatter(self.counts + other.counts, self.sums + other.sums, self.outer + other.outer)
 
     def moments(self) -> tuple[Array, Array, Array]:
@@ -64,7 +64,7 @@ def estimate_pca(rows: Array, dimension: int) -> Array:
     """An affine transform onto the principal components of `rows`: with mouth images, the eigenlips."""
     mean = rows.mean(axis=0)
     centred = rows - mean
-    basis = np.random.default_rng(0).standard_normal((rows.shape[1], 2 * dimension + 10), np.float32)
+    basis: Array = np.random.default_rng(0).standard_normal((rows.shape[1], 2 * dimension + 10), np.float32)
     for _ in range(8):  # subspace iteration: far cheaper than the whole covariance of an image
         basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
     return _affine(np.linalg.svd(centred @ basis, full_matrices=False)[2][:dimension] @ basis.T, mean)

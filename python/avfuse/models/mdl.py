@@ -27,7 +27,7 @@ class Gmm:
     inv_vars: Array
 
     @classmethod
-    def from_moments(cls, weights: Array, means: Array, variances: Array) -> "Gmm":
+    def from_moments(cls, weights: Array, means: Array, variances: Array) -> Gmm:
         gconsts = np.log(weights) - 0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1)
         return cls(gconsts, weights, means / variances, 1 / variances)
 
@@ -142,7 +142,7 @@ class Transitions:
         text = (
             f"<TransitionModel> <Topology> <TopologyEntry> <ForPhones> {' '.join(map(str, ids))} </ForPhones> "
             "<State> 0 <PdfClass> 0 <Transition> 1 1 </State> <State> 1 </State> </TopologyEntry> </Topology> "
-            f"<Triples> {len(ids)} {' '.join(map('{} 0 {}'.format, ids, columns.tolist()))} </Triples> "
+            f"<Triples> {len(ids)} {' '.join(map('{} 0 {}'.format, ids, columns.tolist(), strict=True))} </Triples> "
             f"<LogProbs> [ {'0 ' * len(self.pdf)}] </LogProbs> </TransitionModel> "
         )
         return programs.run("copy-transition-model", "-", "-", feed=[text.encode()])

@@ -37,7 +37,7 @@ class Streams:
     video: Array
     trust: Array  # (frames,) the part of their weight that the lips have kept
 
-    def __getitem__(self, frames: slice) -> "Streams":
+    def __getitem__(self, frames: slice) -> Streams:
         return Streams(self.audio[frames], self.video[frames], self.trust[frames])
 
 

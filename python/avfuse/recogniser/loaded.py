@@ -44,7 +44,7 @@ class Loaded:
             self._readers[streams, any_words] = Reader(fuser, self.lang, self.model.use.audio_weight, self.shift)
         return self._readers[streams, any_words]
 
-    def proposer(self, streams: Streams, skill: float) -> "Proposer":
+    def proposer(self, streams: Streams, skill: float) -> Proposer:
         """For a model that uses a pretrained model's own vocabulary."""
         require_transformers()
         from avfuse.pretrained.proposer import Proposer

@@ -15,7 +15,7 @@ def as_text(rows: Cells, left: int = 1) -> list[str]:
     """Lines in columns, of which the first `left` are set flush left."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]).rstrip()
+        "  ".join(cell.ljust(widths[n]) if n < left else cell.rjust(widths[n]) for n, cell in enumerate(row)).rstrip()
         for row in rows
     ]
 

@@ -2,14 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from avfuse.lang.lexicon import Lexicon
 from avfuse.scoring.bootstrap import error_interval
 from avfuse.scoring.counts import Counts, Tokens, count_all, count_each
 from avfuse.scoring.words import Text, folded, ordered, word_error_rate, word_errors
 
-K = TypeVar("K", bound=Hashable)
 Row = Mapping[str, Any]  # what `measure` gives, with the settings that gave it
 Scores = dict[str, Any]
 Rows = dict[str, dict[str, Any]]  # by utterance, with those of the FIELDS that apply
@@ -116,7 +115,7 @@ def pooled(scores_of_folds: Sequence[Mapping[str, Any]]) -> Scores:
     }
 
 
-def mean_errors(rows: Iterable[Row], by: Callable[[Row], K], criterion: str) -> dict[K, float]:
+def mean_errors[K: Hashable](rows: Iterable[Row], by: Callable[[Row], K], criterion: str) -> dict[K, float]:
     """The mean error of the rows that share each value of `by`. Rows of phones have no WER to go by."""
     errors = defaultdict(list)
     for row in rows:

@@ -96,7 +96,7 @@ def _encoder_of(source: Source) -> Path:
     return Path(source.front.encoder)
 
 
-def _setup(system: System, sources: Sequence[Source], skill: float, lexicon: Path | None) -> "Setup":
+def _setup(system: System, sources: Sequence[Source], skill: float, lexicon: Path | None) -> Setup:
     from avfuse.pretrained.evaluation import Setup
     from avfuse.pretrained.listener import load_for_jobs
 
@@ -126,7 +126,7 @@ def _score_lists(
     folder: Path,
     system: System,
     sources: Sequence[Source],
-    lists: "Lists",
+    lists: Lists,
     weights: Sequence[float],
     lexicon: Path | None,
 ) -> None:

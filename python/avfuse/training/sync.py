@@ -115,7 +115,7 @@ def _classifiers(clips: Sequence[_Clip], second: Collection[str], states: int, t
 
 
 def _score(
-    read: "partial[list[_Clip]]", classifiers: Sequence[_Classifier], second: Collection[str], shard: int
+    read: partial[list[_Clip]], classifiers: Sequence[_Classifier], second: Collection[str], shard: int
 ) -> dict[str, tuple[Array, int]]:
     """Each utterance's scores, and their number of frames."""
     return {clip.key: (classifiers[clip.key in second].scores(clip), clip.seen.sum()) for clip in read(shard, 1)}
@@ -146,7 +146,7 @@ def find_offsets(
     together = len({clip.recording for clip in clips}) == 1
     units = set(sorted({clip.key if together else clip.recording for clip in clips})[1::2])
     second = {key for key in keys if (key if together else recordings[key]) in units}
-    classifiers = _classifiers(clips, second, classes.max() + 1, together)
+    classifiers = _classifiers(clips, second, int(classes.max()) + 1, together)
     tasks = [partial(_score, read, classifiers, second, shard) for shard in source.shards]
     scores = {key: own for part in run_tasks(folder, "score", tasks, len(keys)) for key, own in part.items()}
     lags = _best_lags(_by_recording({key: own for key, (own, _) in scores.items()}, recordings))

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -14,12 +13,11 @@ from avfuse.arrays import Array
 from avfuse.io.outputs import MARK
 from avfuse.io.text import replacing
 
-T = TypeVar("T")
 MOST_TILES = 150
 _COLUMNS, _ZOOM, _CAPTION = 10, 2, 14
 
 
-def evenly_chosen(items: Sequence[T]) -> Sequence[T]:
+def evenly_chosen[T](items: Sequence[T]) -> Sequence[T]:
     """As many as a sheet holds."""
     return items[:: -(-len(items) // MOST_TILES)]
 
@@ -43,7 +41,7 @@ def _is_sheet(path: Path) -> bool:
     try:
         with Image.open(path, formats=["PNG"]) as picture:
             return picture.info.get("Comment") == MARK
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except OSError, ValueError, Image.DecompressionBombError:
         return False
 
 

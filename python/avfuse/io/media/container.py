@@ -162,7 +162,7 @@ def open_media(source: MediaSource) -> Iterator[Media]:
     target, signature = ffmpeg_input(source)
     options = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
     try:
-        with av.open(target, "r", options=options, metadata_errors="replace") as container:
+        with av.open(target, "r", options=options) as container:
             yield Media(source, container, big_endian=signature == b"RIFX")
     except (av.FFmpegError, ValueError) as error:
         cause = getattr(error, "strerror", error)

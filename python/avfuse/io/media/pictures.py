@@ -85,9 +85,7 @@ def _timed(media: Media, start: float, period: float) -> Iterator[tuple[float, a
         yield time, frame
 
 
-def read_frames(
-    path: Path, start: float = 0.0, end: float | None = None, colour: bool = False
-) -> Generator[Frame, None, None]:
+def read_frames(path: Path, start: float = 0.0, end: float | None = None, colour: bool = False) -> Generator[Frame]:
     """The pictures from `start` to `end` seconds, timed from `start`; none where the file has no video."""
     with open_media(path) as media:
         if media.video is None:
