@@ -100,7 +100,7 @@ def _write_mpeg1(path: Path, images: list[Array], samples: Array) -> None:
     with av.open(str(path), "w") as container:
         video, audio = container.add_stream("mpeg1video", 25), container.add_stream("mp2", 44100, layout="stereo")
         assert isinstance(video, av.VideoStream) and isinstance(audio, av.AudioStream)
-        video.height, video.width = images[0].shape
+        video.cctx.height, video.cctx.width = images[0].shape
         video.bit_rate = 1_100_000
         for image in images:
             container.mux(video.encode(av.VideoFrame.from_ndarray(image, "gray")))

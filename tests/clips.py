@@ -25,13 +25,13 @@ def write_clip(
     with av.open(str(path), "w", options=options or {}) as container:
         if pictures is not None:
             picture_stream = container.add_stream(video, Fraction(fps))
-            picture_stream.height, picture_stream.width = pictures[0].shape
-            picture_stream.pix_fmt, picture_stream.bit_rate = pixels, 40 * pictures[0].size
-            picture_stream.options = {"preset": "ultrafast", "crf": "18"} if video == "libx264" else {}
+            picture_stream.cctx.height, picture_stream.cctx.width = pictures[0].shape
+            picture_stream.cctx.pix_fmt, picture_stream.cctx.bit_rate = pixels, 40 * pictures[0].size
+            picture_stream.cctx.options = {"preset": "ultrafast", "crf": "18"} if video == "libx264" else {}
             tick = Fraction(1, 1000) if times is not None else 1 / Fraction(fps)
-            picture_stream.codec_context.time_base = tick
+            picture_stream.cctx.time_base = tick
             if aspect:
-                picture_stream.codec_context.sample_aspect_ratio = aspect
+                picture_stream.cctx.sample_aspect_ratio = aspect
             if rotation:
                 picture_stream.set_display_rotation(rotation)
         if samples is not None:

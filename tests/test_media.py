@@ -138,7 +138,7 @@ def test_the_default_video_track_is_seen(tmp_path):
         streams = [container.add_stream("ffv1", 25, width=size, height=size) for size in (32, 48)]
         streams[1].disposition = av.stream.Disposition.default.value
         for stream in streams:
-            picture = av.VideoFrame.from_ndarray(np.zeros((stream.width,) * 2, np.uint8), "gray")
+            picture = av.VideoFrame.from_ndarray(np.zeros((stream.cctx.width,) * 2, np.uint8), "gray")
             container.mux(stream.encode(picture) + stream.encode(None))
     assert [frame.image.shape for frame in read_frames(tmp_path / "a.mkv")] == [(48, 48)]
 

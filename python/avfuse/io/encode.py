@@ -26,7 +26,7 @@ def write_video(path: Path, pictures: Iterable[tuple[float, Array]], sound: Iter
         raise AvfuseError(f"{path}: name the video .mp4, .mkv or .mov")
     with replacing(path) as partial, av.open(str(partial.absolute()), "w") as container:
         video = container.add_stream("libx264", 25, _X264)
-        video.codec_context.time_base = _TICK
+        video.cctx.time_base = _TICK
         audio = container.add_stream("aac", rate, layout="mono")
         blocks, written = iter(sound), 0
 
@@ -41,7 +41,7 @@ def write_video(path: Path, pictures: Iterable[tuple[float, Array]], sound: Iter
         for number, (seconds, image) in enumerate(pictures):
             even = np.ascontiguousarray(image[: len(image) // 2 * 2, : image.shape[1] // 2 * 2])
             if number == 0:
-                video.height, video.width = even.shape[:2]
+                video.cctx.height, video.cctx.width = even.shape[:2]
                 if even.ndim == 3:
                     container.metadata["comment"] = MARK
             picture = av.VideoFrame.from_ndarray(even, "gray" if even.ndim == 2 else "rgb24")

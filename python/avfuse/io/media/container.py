@@ -52,11 +52,11 @@ class Media:
         self.source, self._container, self._big_endian = source, container, big_endian
         sounds = list(container.streams.audio)
         videos = [track for track in container.streams.video if not track.disposition & _STILLS]
-        self.sound = _preferred([track for track in sounds if track.codec_context and track.rate])
-        self.video = _preferred([track for track in videos if track.codec_context])
+        self.sound = _preferred([track for track in sounds if track.cctx and track.cctx.rate])
+        self.video = _preferred([track for track in videos if track.cctx])
         if (sounds or videos) and not (self.sound or self.video):
             raise AvfuseError(f"{source}: not a readable sound or video file: FFmpeg can decode none of its tracks")
-        if self.video and not 0 < self.video.width * self.video.height <= MAX_PIXELS:
+        if self.video and not 0 < self.video.cctx.width * self.video.cctx.height <= MAX_PIXELS:
             raise AvfuseError(f"{source}: the picture is unreadable, or past the limit of 4096 x 4096 pixels")
         flags: Any = container.format.flags
         self._may_leap = bool(flags & Flags.ts_discont.value)
@@ -103,13 +103,13 @@ class Media:
         yield from packets
 
     def _decoder(self, track: Any) -> Callable[[Any], list[Any]]:
-        track.codec_context.thread_count = 1
-        codec = track.codec_context.name
+        track.cctx.thread_count = 1
+        codec = track.cctx.name
         if not (self._big_endian and codec.endswith("le")):
             return av.Packet.decode
         # FFmpeg takes the samples of a big-endian WAV file, which Kaldi reads, for little-endian ones.
         swapped: Any = av.CodecContext.create(codec.removesuffix("le") + "be", "r")
-        swapped.sample_rate, swapped.layout = track.rate, track.layout
+        swapped.sample_rate, swapped.layout = track.cctx.rate, track.cctx.layout
         return lambda packet: swapped.decode(packet if packet.size else None)
 
     def frames(self, track: Any, start: float = 0.0) -> Iterator[Any]:
@@ -137,7 +137,7 @@ class Media:
         """Read to the end, and decode only the first picture. Returns whether the timestamps had a join."""
         unseen = self.video is not None
         if self.video:
-            self.video.codec_context.thread_count = 1
+            self.video.cctx.thread_count = 1
         for packet in self._packets():
             if unseen and packet.stream is self.video:
                 try:
@@ -180,4 +180,4 @@ def probe(source: MediaSource, whole: bool = False) -> Contents:
     """What a file holds. `whole` also finds truncation, and video without a picture that decodes."""
     with open_media(source) as media:
         frame_rate = float(media.video.guessed_rate or media.video.average_rate or 25) if media.video else 0.0
-        return Contents(media.seconds(whole), media.sound.rate if media.sound else 0, frame_rate)
+        return Contents(media.seconds(whole), media.sound.cctx.rate if media.sound else 0, frame_rate)

@@ -45,7 +45,7 @@ class _Screen:
         """A picture of another size, as large as fits without changing its shape."""
         import cv2
 
-        aspect = float(self._track.codec_context.sample_aspect_ratio or self._aspect)
+        aspect = float(self._track.cctx.sample_aspect_ratio or self._aspect)
         width, height = round(self._size[0] * self._aspect), self._size[1]
         zoom = min(width / (image.shape[1] * aspect), height / len(image))
         size = max(round(image.shape[1] * aspect * zoom), 1), max(round(len(image) * zoom), 1)
