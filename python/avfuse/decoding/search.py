@@ -127,7 +127,6 @@ def lattices[K: Hashable](routing: bytes, search: Search, scores: Scores[K], tex
     options = [
         f"--lattice-beam={search.lattice_beam}",
         f"--max-mem={search.lattice_memory}",
-        "--min-active=20",  # as in Kaldi's best-path decoder. At the usual 200, a sure search takes four times as long.
         "--prune-interval=100",
         "--phone-determinize=false",
     ]
