@@ -35,9 +35,21 @@ class _Packed(nn.Module):
         return result
 
 
+class _Halved(nn.Module):
+    """A float32 layer with its weights stored in 16 bits, since a search spends most of its time reading them."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self._weights = torch.ops.quantized.linear_prepack_fp16(layer.weight, layer.bias)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        result: Tensor = torch.ops.quantized.linear_dynamic_fp16(rows, self._weights)
+        return result
+
+
 def pack(model: nn.Module) -> None:
     """On an x86 processor, make a model's linear layers faster. It can then be neither trained nor saved."""
     if device().type == "cpu" and torch.cpu.get_capabilities().get("avx2"):
         for name, layer in list(model.named_modules()):
             if isinstance(layer, nn.Linear):
-                model.set_submodule(name, _Packed(layer))
+                model.set_submodule(name, _Packed(layer) if layer.weight.dtype == torch.bfloat16 else _Halved(layer))
