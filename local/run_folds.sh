@@ -16,11 +16,17 @@ if stage 0 "features of the whole corpus, for every fold"; then
   fi
 fi
 
-folders=()
+# Up to --nj folds run side by side and share the jobs, since parts of each can use only one.
+folders=() running=()
 for number in $(seq "$folds"); do
-  utils/avfuse.sh run-fold "$number"
-  folders+=("fold$number")
+  if [ "${#running[@]}" = "$AVFUSE_NJ" ]; then
+    wait "${running[0]}"
+    running=("${running[@]:1}")
+  fi
+  utils/avfuse.sh run-fold "$number" &
+  running+=("$!") folders+=("fold$number")
 done
+for process in "${running[@]}"; do wait "$process"; done
 
 last=8
 if [ "$study" = letters ]; then last=4; fi

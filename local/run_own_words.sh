@@ -14,6 +14,7 @@ if [ "$set" = tune ]; then
     steps/tune_words.sh --like exp/external_audio "$data" data/lang_external "$shares" exp/cross_fused
   fi
 fi
+if [ "$set" = tune ] && [ "$fold" != 0 ]; then exit; fi # nothing more is tuned, and another fold tests these talkers
 for system in $(own_word_systems); do
   if [ "$system" = external_unadapted ]; then
     steps/decode_unadapted.sh "$data" "$pretrained" "exp/$system/score_$set"

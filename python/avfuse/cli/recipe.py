@@ -96,7 +96,10 @@ def run_fold(options: argparse.Namespace) -> int:
         raise AvfuseError("this is for local/run_folds.sh; use ./run.sh --folds N")
     work = Path(whole.work, f"fold{options.fold}")
     settings = whole.settings | _places(work) | {"fold": options.fold, "pool": whole.work}
-    return run_script(recipe_folder(), replace(whole, work=str(work), settings=settings), {}, options.main)
+    jobs = int(os.environ["AVFUSE_NJ"])
+    side_by_side = min(jobs, whole.settings["folds"] - (options.fold - 1) // jobs * jobs)
+    own = replace(whole, work=str(work), settings=settings)
+    return run_script(recipe_folder(), own, {"AVFUSE_NJ": str(jobs // side_by_side)}, options.main)
 
 
 def step(options: argparse.Namespace) -> None:

@@ -122,14 +122,14 @@ def dispatch(name: str, words: list[str]) -> None:
     if not run or not words or name in UNCACHED:
         _perform(name, words, run)
         return
-    folder = words[-1]
-    place = run.home / "steps" / f"{name}.{hashlib.sha256(os.fsencode(os.path.abspath(folder))).hexdigest()[:16]}.json"
+    folder = os.path.abspath(words[-1])
+    place = run.home / "steps" / f"{name}.{hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]}.json"
     record = Record.load(place)
     objection = record.objection(words, run.settings) if record else "is missing"
     if mode == "check":
         if objection:
             raise AvfuseError(
-                f"--stage {run.first} needs {os.path.abspath(folder)}, which {objection}; "
+                f"--stage {run.first} needs {folder}, which {objection}; "
                 f"run from --stage {os.environ['AVFUSE_STAGE']}, or without --stage"
             )
         return
@@ -140,4 +140,5 @@ def dispatch(name: str, words: list[str]) -> None:
     record = _perform(name, words, run)
     record.save(place)
     if len(record.outputs) > 1:
-        say(f"  {folder.removeprefix(run.work + os.sep)}: {name} ({time.monotonic() - started:.1f} s)")
+        shown = os.path.relpath(folder, os.path.realpath(run.settings["pool"] or run.work))
+        say(f"  {shown}: {name} ({time.monotonic() - started:.1f} s)")

@@ -21,6 +21,8 @@ _SYNTHETIC = "demo: SYNTHETIC talkers, so these figures say nothing about accura
 def results_of(system: Path) -> Iterator[Result]:
     for name in _EVALUATED:
         scored = system / f"score_{name}"
+        if name == "tune" and not scored.exists():
+            continue
         listing = read_json(scored / "conditions.json")
         for row in listing["conditions"]:
             scores = read_json(scored / row["folder"] / "scores.json")
