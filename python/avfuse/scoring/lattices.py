@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from avfuse.scoring.words import Text, folded, known, ordered, word_errors
 
 _SCORE_FILES = ("scores.json", "hyp.txt", "words.ali", "phones.ali", "phone_lat.gz", "phones.txt")
 _NOTHING = "<eps>"
+_FEW_WORDS = 2000
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,15 @@ def best_words_at(
 
 def best_words(lattices: bytes, names: Mapping[int, str], scales: Scales) -> dict[str, Tokens]:
     return best_words_at(lattices, names, [scales.grammar], [scales.penalty])[scales]
+
+
+def _words_in(lattices: bytes, names: Mapping[int, str]) -> Mapping[int, str]:
+    """The names without most of those that no lattice has: a large vocabulary takes seconds to spell."""
+    if len(names) <= _FEW_WORDS or not lattices:
+        return names
+    arcs = programs.run("lattice-copy", "ark:-", "ark,t:-", feed=[lattices])
+    used = {0, *map(int, set(re.findall(rb"^\d+\t\d+\t(\d+)", arcs, re.MULTILINE)))}
+    return {number: name for number, name in names.items() if number in used}
 
 
 def oracle_paths(lattices: bytes, names: Mapping[int, str], references: Text) -> dict[str, Tokens]:
@@ -136,7 +147,7 @@ def score_lattices(
 
     With `of_phones` the lattices' labels are phones already, and there are no word scores. `talkers` is utt2spk.
     """
-    scaled = _penalised(lattices, scales.penalty)
+    scaled, names = _penalised(lattices, scales.penalty), _words_in(lattices, names)
     if scaled:
         scaled = programs.run(
             "lattice-scale", f"--inv-acoustic-scale={scales.grammar}", "ark:-", "ark:-", feed=[scaled]
