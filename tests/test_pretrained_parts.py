@@ -19,6 +19,7 @@ from avfuse.devices import fastest_type  # noqa: E402
 from avfuse.pretrained import hub, is_hub_name, rescoring  # noqa: E402
 from avfuse.pretrained.prefixes import Prefixes  # noqa: E402
 from avfuse.pretrained.search import search  # noqa: E402
+from avfuse.pretrained.whisper import layers  # noqa: E402
 from avfuse.pretrained.writing import in_style_of, written_words  # noqa: E402
 
 
@@ -85,6 +86,13 @@ def test_speeding_a_whisper_up_leaves_its_probabilities(whisper):
     fast.speed_up()
     scores = [stepped(each, each.encode(samples, for_words=True)[1], [5171, 3344]) for each in (whisper, fast)]
     assert scores[1] == pytest.approx(scores[0], rel=1e-3)
+
+
+def test_bfloat16_attention_agrees_with_pytorchs_kernel():
+    queries, keys, values = torch.randn(3, 1, 2, 500, 8)
+    bias = torch.randn(1, 500)
+    expected = torch.nn.functional.scaled_dot_product_attention(queries, keys, values, bias)
+    assert torch.allclose(layers._attend(queries, keys, values, bias), expected, atol=1e-4)
 
 
 def test_a_whisper_without_tokenizer_json_is_read_and_saved_as_transformers_reads_it(whisper, tmp_path):

@@ -29,12 +29,25 @@ def _bias_for(memory: Tensor) -> Tensor | None:
     return bias
 
 
+def _is_fused(rows: Tensor) -> bool:
+    """Whether to use PyTorch's attention kernel. In bfloat16 on a processor, plain products are over twice as fast."""
+    return not (rows.is_cpu and rows.dtype == torch.bfloat16)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
+    parts = []
+    for block in torch.split(queries * queries.shape[-1] ** -0.5, _QUERIES, 2):
+        scores = block @ keys.mT
+        parts.append((scores if bias is None else scores + bias).softmax(-1) @ values)
+    return torch.cat(parts, 2) if len(parts) > 1 else parts[0]
+
+
 class _Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.k_proj = nn.Linear(width, width, bias=False)
         self.v_proj, self.q_proj, self.out_proj = (nn.Linear(width, width) for _ in range(3))
-        self._heads, self._scale = heads, (width // heads) ** -0.5
+        self._heads = heads
 
     def _split(self, rows: Tensor) -> Tensor:
         """(batch, length, width) to (batch, heads, length, width per head)."""
@@ -42,15 +55,12 @@ class _Attention(nn.Module):
 
     def keys_and_values(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Laid out in memory as `forward` reads them."""
-        return self._split(self.k_proj(rows)).mT.contiguous().mT, self._split(self.v_proj(rows)).contiguous()
+        keys, values = self._split(self.k_proj(rows)), self._split(self.v_proj(rows))
+        return (keys, values) if _is_fused(rows) else (keys.mT.contiguous().mT, values.contiguous())
 
     def forward(self, rows: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
-        """On a processor, this is over twice as fast as PyTorch's fused kernel."""
-        parts = []
-        for queries in torch.split(self._split(self.q_proj(rows)) * self._scale, _QUERIES, 2):
-            scores = queries @ keys.mT
-            parts.append((scores if bias is None else scores + bias).softmax(-1) @ values)
-        mixed = torch.cat(parts, 2) if len(parts) > 1 else parts[0]
+        attend = functional.scaled_dot_product_attention if _is_fused(rows) else _attend
+        mixed = attend(self._split(self.q_proj(rows)), keys, values, bias)
         result: Tensor = self.out_proj(mixed.transpose(1, 2).flatten(2))
         return result
 
