@@ -107,6 +107,21 @@ def test_an_encoder_is_adapted_in_one_job_and_heard_in_others(make, tmp_path):
     in_a_new_process("adapt_and_hear", tmp_path, make)
 
 
+def adapt_with_any_threads(folder, make):
+    globals()[make](folder)
+    examples, heads = [Example(TONES, STATES, "ab"), Example(TONES[:16000], STATES[:100], "a")], []
+    for launcher.nj in (1, 3):
+        torch.manual_seed(0)
+        heads.append(adapt(load_network(folder), cycle(examples), 12, 2, np.random.default_rng(0))[0].entry.weight)
+    assert torch.equal(*heads)
+
+
+@pytest.mark.parametrize("make", ["make_whisper", "make_ctc"])
+def test_adaptation_does_not_depend_on_the_number_of_threads(make, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    in_a_new_process("adapt_with_any_threads", tmp_path, make)
+
+
 def test_networks_train_side_by_side(tmp_path):
     in_a_new_process("fit_side_by_side", tmp_path)
 

@@ -7,8 +7,10 @@ knowledge of the language and does not learn the corpus's sentences.
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
+from itertools import batched, chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from avfuse.arrays import Array
+from avfuse.jobs.runner import launcher
 from avfuse.kaldi.programs import log
 from avfuse.pretrained.head import Classifier, Head
 from avfuse.pretrained.network import Network
@@ -83,23 +86,33 @@ class _Training:
             logits = self.classifier(self.head(encoded)).flatten(0, 1)
         return functional.cross_entropy(logits.float(), wanted.flatten(), label_smoothing=_SMOOTHING)
 
-    def _loss(self, example: Example) -> Tensor:
+    def _hear(self, example: Example) -> tuple[Tensor, Tensor | float]:
+        """The encoder's rows, and the loss for the text."""
         encoded, memory = self._network.encode(example.samples, example.text is not None)
-        wanted = torch.from_numpy(example.states).to(encoded.device)
-        self._kept.append((encoded.detach(), wanted))
-        loss = self._state_loss(encoded[None], wanted)
-        if example.text is not None and self._updates:
-            loss = loss + _WORD_WEIGHT * self._network.loss(memory, example.text)
-        return loss
+        if example.text is None or not self._updates:
+            return encoded, 0.0
+        return encoded, _WORD_WEIGHT * self._network.loss(memory, example.text)
 
-    def run(self, examples: Iterator[Example], steps: int, batch: int, pace: float) -> None:
+    def _learn(self, pool: Executor, examples: Sequence[Example], batch: int) -> list[float]:
+        """Add their gradients. Dropout and sums go in order, so that nothing depends on the number of threads."""
+        losses = []
+        for example, (encoded, for_text) in zip(examples, pool.map(self._hear, examples), strict=True):
+            wanted = torch.from_numpy(example.states).to(encoded.device)
+            self._kept.append((encoded.detach(), wanted))
+            losses.append(self._state_loss(encoded[None], wanted) + for_text)
+        learning = [weights for group in self._optimiser.param_groups for weights in group["params"]]
+        slopes_of = partial(torch.autograd.grad, inputs=learning, allow_unused=True)
+        for slopes in pool.map(slopes_of, [loss / batch for loss in losses]):
+            for weights, slope in zip(learning, slopes, strict=True):
+                weights.grad = slope if weights.grad is None else weights.grad + slope
+        return [loss.item() for loss in losses]
+
+    def run(self, pool: Executor, examples: Iterator[Example], steps: int, batch: int, pace: float) -> None:
         """The learning rate rises to `pace` times its highest, and then falls."""
         losses = []
         for step in range(1, steps + 1):
-            for example in islice(examples, batch):
-                loss = self._loss(example)
-                torch.autograd.backward(loss / batch)
-                losses.append(loss.item())
+            for together in batched(islice(examples, batch), launcher.nj, strict=False):
+                losses += self._learn(pool, together, batch)
             torch.autograd.backward(self._state_loss(*_excerpts(self._kept, self._random)))
             share = pace * min(10 * step / steps, 0.51 + 0.5 * math.cos(math.pi * step / steps))
             for group, rate in zip(self._optimiser.param_groups, (_ENCODER_RATE, _HEAD_RATE), strict=True):
@@ -128,10 +141,11 @@ def adapt(
     """
     first = list(islice(examples, _BATCH))
     training, steps = _Training(network, first, states, random), math.ceil(count / _BATCH)
-    training.run(chain(first, examples), steps, _BATCH, 1.0)
-    if first[0].text is None:
-        training.merge(1.0)
-    else:
-        training.merge(0.5)
-        training.run(examples, steps, 1, 0.3)
+    with ThreadPoolExecutor(launcher.nj) as pool:
+        training.run(pool, chain(first, examples), steps, _BATCH, 1.0)
+        if first[0].text is None:
+            training.merge(1.0)
+        else:
+            training.merge(0.5)
+            training.run(pool, examples, steps, 1, 0.3)
     return training.head.eval(), training.classifier

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import mode
 
@@ -15,6 +16,7 @@ from avfuse.data.source import Source
 from avfuse.errors import AvfuseError
 from avfuse.io.tables import Keyed, write_ark
 from avfuse.jobs.progress import counted
+from avfuse.jobs.runner import launcher
 from avfuse.kaldi.alignments import read_alignments
 from avfuse.kaldi.datadir import Utterance
 from avfuse.lang.lang import Lang
@@ -31,12 +33,12 @@ from avfuse.pretrained.hub import load_network
 from avfuse.pretrained.listener import save_listener
 from avfuse.pretrained.network import Network, levelled
 from avfuse.pretrained.writing import in_style_of
+from avfuse.threads import threaded_map
 
 _LANGUAGE_CLIPS = 9
 _SHORTEST, _ROOM = 10, 0.9  # frames; and the part of the longest input that leaves room to slow a clip down
 
 
-@torch.no_grad()
 def _texts(network: Network, utterances: Sequence[Utterance], english: bool) -> dict[str, str]:
     """Each transcript as the model would write it. This also settles the model's language."""
 
@@ -45,11 +47,12 @@ def _texts(network: Network, utterances: Sequence[Utterance], english: bool) -> 
 
     if not english:
         network.language = mode(network.language_of(heard(each)) for each in utterances[:_LANGUAGE_CLIPS])
-    vocabulary, written = Vocabulary(english=english), {}
-    for each in counted(utterances):
-        if each.words not in written:
-            guess = network.transcribe(heard(each), quickly=True)
-            written[each.words] = in_style_of(guess, each.words, lambda text: spoken_words(text, vocabulary))
+    vocabulary, firsts = Vocabulary(english=english), {each.words: each for each in reversed(utterances)}
+    guesses = threaded_map(partial(network.transcribe, quickly=True), map(heard, firsts.values()), launcher.nj)
+    written = {
+        words: in_style_of(guess, words, partial(spoken_words, vocabulary=vocabulary))
+        for words, guess in zip(counted(firsts), guesses, strict=True)
+    }
     return {each.key: written[each.words] for each in utterances}
 
 
