@@ -5,6 +5,9 @@ import os
 import torch
 from torch import Tensor, nn
 
+# oneDNN keeps a kernel for each length of clip, and its usual 1,024 take gigabytes.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+
 
 def device() -> torch.device:
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # the usual check starts CUDA, which forked jobs then cannot use

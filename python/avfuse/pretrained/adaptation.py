@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from avfuse.arrays import Array
+from avfuse.devices import fastest_type
 from avfuse.jobs.runner import launcher
 from avfuse.kaldi.programs import log
 from avfuse.pretrained.head import Classifier, Head
@@ -98,7 +99,7 @@ class _Training:
         losses = []
         for example, (encoded, for_text) in zip(examples, pool.map(self._hear, examples), strict=True):
             wanted = torch.from_numpy(example.states).to(encoded.device)
-            self._kept.append((encoded.detach(), wanted))
+            self._kept.append((encoded.detach().to(torch.bfloat16, copy=True), wanted))
             losses.append(self._state_loss(encoded[None], wanted) + for_text)
         learning = [weights for group in self._optimiser.param_groups for weights in group["params"]]
         slopes_of = partial(torch.autograd.grad, inputs=learning, allow_unused=True)
@@ -113,7 +114,8 @@ class _Training:
         for step in range(1, steps + 1):
             for together in batched(islice(examples, batch), launcher.nj, strict=False):
                 losses += self._learn(pool, together, batch)
-            torch.autograd.backward(self._state_loss(*_excerpts(self._kept, self._random)))
+            rows, wanted = _excerpts(self._kept, self._random)
+            torch.autograd.backward(self._state_loss(rows.to(fastest_type()), wanted))
             share = pace * min(10 * step / steps, 0.51 + 0.5 * math.cos(math.pi * step / steps))
             for group, rate in zip(self._optimiser.param_groups, (_ENCODER_RATE, _HEAD_RATE), strict=True):
                 group["lr"] = share * rate
