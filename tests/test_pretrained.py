@@ -68,6 +68,7 @@ def test_a_long_recording_has_words_only_where_they_are_said(model, tmp_path):
         samples[int(start * 16000) :][: len(speech)] += speech
     (tmp_path / "long.wav").write_bytes(wav_bytes(samples, 16000))
     result = model.transcribe(tmp_path / "long.wav")
+    assert model.transcribe(tmp_path / "long.wav", threads=3) == result
     homes = [
         [start for start in (1, 12.5, 29) if 0 <= word.start - start < len(speech) / 16000] for word in result.words
     ]

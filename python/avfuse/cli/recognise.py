@@ -111,9 +111,9 @@ def transcribe(options: argparse.Namespace) -> int:
     """Recognise videos with a trained model: prints "<file stem> <words>" for each."""
     from avfuse.vision.cast import parse_face
 
-    face = parse_face(options.face)
+    face, threads = parse_face(options.face), options.threads if len(options.files) < 3 else 1
     transcripts, failures = _each(
-        options, lambda model, file, features: model.transcribe(file, options.streams, features, face)
+        options, lambda model, file, features: model.transcribe(file, options.streams, features, face, threads)
     )
     if options.lattices:
         from avfuse.decoding.search import write_lattices

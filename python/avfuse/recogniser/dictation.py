@@ -1,6 +1,7 @@
 """From a recording to its words, in a pretrained model's own vocabulary and spelling."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from avfuse.pretrained.writing import matches, written_words
 from avfuse.recogniser.job import Job
 from avfuse.recogniser.signs import sound_changes
 from avfuse.recogniser.transcript import Phone, Segment, Transcript, Word
+from avfuse.threads import threaded_map
 
 _WINDOW = 14.0  # seconds
 _PAUSE = 15  # frames on either side, over which the best place to cut a window is judged
@@ -20,14 +22,27 @@ _SHORTEST_REST = 1.0  # seconds that a cut leaves at a window's end
 _CAPTION_GAP = 1.0  # seconds without words that end a segment
 
 
+@dataclass(frozen=True)
+class _Utterance:
+    start: float
+    streams: Streams
+    memory: Array
+
+
 class Dictation:
     """For one recording."""
 
     def __init__(self, job: Job, proposer: Proposer, weights: Sequence[float]) -> None:
         self._job, self._proposer, self._weights, self._shift = job, proposer, weights, job.loaded.shift
+        self._end = 0.0  # of what has been heard
 
-    def run(self) -> Transcript:
-        job, fuser, start, words = self._job, self._proposer.fuser, 0.0, list[Word]()
+    def run(self, threads: int) -> Transcript:
+        """With several threads, utterances are searched while later ones are heard."""
+        words = [word for own in threaded_map(self._read, self._utterances(), threads) for word in own]
+        return self._job.finish(self._end, list(_segments(words)))
+
+    def _utterances(self) -> Iterator[_Utterance]:
+        job, fuser, start = self._job, self._proposer.fuser, 0.0
         while (end := job.recording.read_until(start + _WINDOW)) > start:
             window = job.survey(fuser, (start, end))
             cut = self._pause_in(start, self._proposer.streams(*window)) if end == start + _WINDOW else end
@@ -36,9 +51,10 @@ class Dictation:
             if job.follower.wanted and not whole:
                 turns = [turn for turn in turns if job.follower.speaker(*turn) == job.follower.wanted]
             for turn, seen in zip(turns, [window] if whole else job.observe(fuser, turns), strict=True):
-                words += self._read(turn[0], *seen)
-            job.recording.forget_before(start := cut)
-        return job.finish(start, list(_segments(words)))
+                if utterance := self._heard(turn[0], *seen):
+                    yield utterance
+            job.recording.forget_before(cut)
+            start = self._end = cut
 
     def _pause_in(self, start: float, streams: Streams) -> float:
         """The time that is least like speech, after the window's first third."""
@@ -46,15 +62,16 @@ class Dictation:
         first, last = len(lead) // 3, len(lead) - round(_SHORTEST_REST / self._shift)
         return round(start + (first + int(lead[first:last].argmin())) * self._shift, 2)
 
-    def _read(self, start: float, observation: Observation, evidence: Evidence) -> list[Word]:
+    def _heard(self, start: float, observation: Observation, evidence: Evidence) -> _Utterance | None:
         streams, sound = self._proposer.streams(observation, evidence), observation.sound
         assert sound and sound.memory is not None
         lips = (1 - audio_share(self._weights)) * streams.trust
         self._job.note(start + observation.times, np.column_stack([1 - lips, lips]))
-        if not sound_changes(sound, self._shift):
-            return []
-        (proposals,) = self._proposer.propose(streams, sound.memory)
-        return list(self._words(proposals, start, len(observation.times)))
+        return _Utterance(start, streams, sound.memory) if sound_changes(sound, self._shift) else None
+
+    def _read(self, utterance: _Utterance) -> list[Word]:
+        (proposals,) = self._proposer.propose(utterance.streams, utterance.memory)
+        return list(self._words(proposals, utterance.start, len(utterance.streams.audio)))
 
     def _words(self, proposals: Proposals, start: float, frames: int) -> Iterator[Word]:
         """A word's confidence is the posterior of the sentences that have it."""

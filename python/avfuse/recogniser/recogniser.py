@@ -25,11 +25,13 @@ class Recogniser:
         streams: Streams = "both",
         visual_features: Array | None = None,
         face: str | int = "speaking",
+        threads: int = 1,
     ) -> Transcript:
         """Recognise a video or sound file. Speech that the model cannot account for is listed in `unrecognised`.
 
         `visual_features`, (frames, dimension), are for a model that was trained on features from elsewhere.
         `face` may be "left", "right" or a face's id, for that person's words alone.
+        `threads` speed up a long recording in a pretrained model's own vocabulary, and change no result.
         """
         job, weights = Job(self._loaded, Path(video), streams, visual_features, face), self.model.word_weights
         if not weights or streams == "video":  # a pretrained model proposes nothing without sound
@@ -37,7 +39,7 @@ class Recogniser:
         proposer = self._loaded.proposer(streams, weights.skill)
         from avfuse.recogniser.dictation import Dictation
 
-        return Dictation(job, proposer, weights.terms).run()
+        return Dictation(job, proposer, weights.terms).run(threads)
 
     def align(
         self, video: str | PathLike[str], text: str, streams: Streams = "both", visual_features: Array | None = None
