@@ -5,9 +5,6 @@ import os
 import torch
 from torch import Tensor, nn
 
-# oneDNN keeps a kernel for each length of clip, and its usual 1,024 take gigabytes.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
-
 
 def device() -> torch.device:
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # the usual check starts CUDA, which forked jobs then cannot use
@@ -24,6 +21,11 @@ def fastest_type() -> torch.dtype:
     if device().type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32
     return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+
+
+def keep_kernels(count: int) -> None:
+    """Before any network runs. oneDNN keeps a convolution's buffers for each length of clip, which takes gigabytes."""
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", str(count))
 
 
 class _Packed(nn.Module):

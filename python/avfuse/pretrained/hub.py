@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 
-from avfuse.devices import fastest_type
+from avfuse.devices import fastest_type, keep_kernels
 from avfuse.errors import AvfuseError
 from avfuse.io.text import read_json
 from avfuse.pretrained import FILES, WEIGHTS
@@ -49,9 +49,11 @@ def load_network(folder: Path) -> Network:
     torch.set_num_threads(1)  # so that results do not depend on the number of cores
     try:
         if _is_whisper(folder):
+            keep_kernels(256)  # its decoder comes back to many shapes
             return Whisper(folder, fastest_type())
         from avfuse.pretrained.ctc import Ctc  # here, as `transformers` takes seconds to load
 
+        keep_kernels(32)
         return Ctc(folder, fastest_type())
     except (OSError, KeyError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
         raise AvfuseError(f"{folder} could not be loaded: {str(error).strip().splitlines()[0]}") from None
