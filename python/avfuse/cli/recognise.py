@@ -109,9 +109,11 @@ def _each(options: argparse.Namespace, recognise: Recognise) -> tuple[list[Trans
 
 def transcribe(options: argparse.Namespace) -> int:
     """Recognise videos with a trained model: prints "<file stem> <words>" for each."""
+    from avfuse.recogniser.many import FEWEST_FORKED
     from avfuse.vision.cast import parse_face
 
-    face, threads = parse_face(options.face), options.threads if len(options.files) < 3 else 1
+    face = parse_face(options.face)
+    threads = options.threads if len(options.files) < FEWEST_FORKED else 1
     transcripts, failures = _each(
         options, lambda model, file, features: model.transcribe(file, options.streams, features, face, threads)
     )

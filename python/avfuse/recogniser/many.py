@@ -13,6 +13,7 @@ from avfuse.recogniser.transcript import Transcript
 
 Read = Callable[[Path], Transcript]
 _BATCH = 16  # files for each job, between one lot of results and the next
+FEWEST_FORKED = 3  # files: fewer are read one after another
 
 
 def _attempt(read: Read, file: Path) -> Transcript | AvfuseError:
@@ -38,7 +39,7 @@ def _may_fork() -> bool:
 def each_file(read: Read, files: Sequence[Path], jobs: int) -> Iterator[Transcript | AvfuseError]:
     """In order. The first file is read alone, which loads the model that the jobs then share."""
     yield _attempt(read, files[0])
-    if jobs == 1 or len(files) < 3 or not _may_fork():
+    if jobs == 1 or len(files) < FEWEST_FORKED or not _may_fork():
         yield from (_attempt(read, file) for file in files[1:])
         return
     launcher.nj = jobs
