@@ -1,50 +1,19 @@
 """GMM log-likelihoods of all pdfs at once: one float32 matrix product per block of frames, then a fused log-sum-exp."""
 
 from collections.abc import Sequence
+from ctypes import CFUNCTYPE, c_int64, c_void_p
 from itertools import pairwise
 
-import numba
 import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
+from avfuse.machine_code import address_of
 from avfuse.models.mdl import Gmm
 
 _FRAMES = 320  # per block
 _GAUSSIANS = 512  # per block: with _FRAMES, its scores stay in the processor's second-level cache
-
-
-@numba.njit("void(f4[:, ::1], i8[::1], f4[:, ::1])", cache=True, fastmath=True, nogil=True, error_model="numpy")
-def _log_sum_exp(scores: Array, bounds: Array, out: Array) -> None:
-    """out[p] = log sum exp of the rows bounds[p] to bounds[p + 1] of scores. Every inner loop vectorises."""
-    frames, f4 = scores.shape[1], np.float32
-    best, total = np.empty(frames, np.float32), np.empty(frames, np.float32)
-    bits = total.view(np.int32)
-    for pdf in range(len(bounds) - 1):
-        first, last = bounds[pdf], bounds[pdf + 1]
-        for t in range(frames):
-            best[t] = scores[first, t]
-            total[t] = 0
-        for gaussian in range(first + 1, last):
-            for t in range(frames):
-                best[t] = max(best[t], scores[gaussian, t])
-        for gaussian in range(first, last):
-            for t in range(frames):
-                # exp(x) as a short series for exp(x / 16), to the 16th power; within 2e-5 of the sum
-                x = max(scores[gaussian, t] - best[t], f4(-16)) * f4(1 / 16)
-                y = f4(1) + x * (f4(1) + x * (f4(1 / 2) + x * (f4(1 / 6) + x * (f4(1 / 24) + x * f4(1 / 130)))))
-                y *= y
-                y *= y
-                y *= y
-                total[t] += y * y
-        for t in range(frames):
-            # log(m 2^e) = e log 2 + 2 artanh((m - 1) / (m + 1)), with m in [1, 2)
-            exponent = np.int32((bits[t] >> 23) - 127)
-            m = f4(np.int32(bits[t] & 0x7FFFFF)) * f4(2.0**-23)
-            z = m / (m + f4(2))
-            q = z * z
-            series = f4(2) + q * (f4(2 / 3) + q * (f4(2 / 5) + q * (f4(2 / 7) + q * f4(2 / 9))))
-            out[pdf, t] = best[t] + f4(exponent) * f4(0.6931471805599453) + z * series
+_log_sum_exp = CFUNCTYPE(None, c_void_p, c_void_p, c_void_p, c_int64, c_int64)(address_of("avfuse.models.log_sum_exp"))
 
 
 class GmmKernel:
@@ -79,8 +48,9 @@ class GmmKernel:
             squares = x * x if self._shared is None else self._shared @ (x * x)
             inputs = np.zeros((self.dimension + len(squares) + 1, padded), np.float32)
             inputs[: self.dimension, :count], inputs[self.dimension : -1, :count], inputs[-1] = x, squares, 1
-            scores, sums = np.empty((2, self._widest, padded), np.float32)
+            scores, sums = np.empty((2, self._widest + 1, padded), np.float32)
             for pdfs, weights, bounds in self._blocks:
-                _log_sum_exp(np.matmul(weights, inputs, out=scores[: len(weights)]), bounds, sums)
+                np.matmul(weights, inputs, out=scores[: len(weights)])
+                _log_sum_exp(scores.ctypes.data, bounds.ctypes.data, sums.ctypes.data, len(bounds) - 1, padded)
                 likes[start : start + count, pdfs] = sums[: len(bounds) - 1, :count].T
         return likes
