@@ -25,7 +25,7 @@ from avfuse.pretrained.rescoring import terms_of
 from avfuse.pretrained.search import Hypothesis, search
 
 _BEAM = 8
-_AUDIO_SCALE, _VIDEO_SCALE = 0.012, 0.012  # of the streams' log-likelihoods in the search, beside the model's 1
+_AUDIO_SCALE, _VIDEO_SCALE = 0.012, 0.025  # of the streams' log-likelihoods in the search, beside the model's 1
 _SYLLABLE = 7  # frames on either side
 
 

@@ -11,7 +11,7 @@ from avfuse.arrays import Array
 # speech, in which a long vowel counts no more than a short consonant. The units make each weight about 1.
 MODEL, WORDS, AUDIO, AUDIO_BY_STATE, VIDEO, VIDEO_BY_STATE = range(6)
 OF_AUDIO, OF_VIDEO = [WORDS, AUDIO, AUDIO_BY_STATE], [VIDEO, VIDEO_BY_STATE]
-USUAL = (1.0, -1.0, 0.7, 0.7, 0.5, 2.0)
+USUAL = (1.0, -1.0, 0.3, 1.1, 1.1, 4.2)
 _PER_FRAME, _PER_STATE = 0.01, 0.03
 _SHARPNESS = 0.7  # of the posteriors over sentences
 _FIRMNESS = 0.02  # the share of a list's errors that a weight must save, to move by 1 from its usual value

@@ -12,7 +12,7 @@ from avfuse.pretrained.network import Network
 from avfuse.pretrained.writing import ToWords, Words
 
 _CANDIDATES = 5  # for each place in the beam
-_MARGIN = 6.0  # how far below the best whole sentence a hypothesis is still followed
+_MARGIN = 5.0  # how far below the best a hypothesis is still followed: where the model is sure, few are
 _FRAGMENT_COST = 3.0  # the most that a last word can cost, since it may be only the start of a word
 
 
@@ -81,6 +81,7 @@ def search(
             else:
                 grown[words, last] = _Path((*path.tokens, token), parent, score, fit(words, last.isalnum()))
         ranked = sorted(grown.values(), key=lambda path: -path.score - path.fit)[:beam]
-        if not (paths := [path for path in ranked if path.score + path.fit > best - _MARGIN]):
+        least = max([best, *(path.score + path.fit for path in ranked)]) - _MARGIN
+        if not (paths := [path for path in ranked if path.score + path.fit > least]):
             break
     return list(found.values())
