@@ -1,6 +1,6 @@
 """Time avfuse beside its peers, in one run, on the same cores and inputs.
 
-python benchmarks/speed.py TEST-DATA SCRATCH-DIR [ROW...]
+python benchmarks/speed.py TEST-DATA SCRATCH-DIR [--released CHECKOUT] [ROW...]
 """
 
 import argparse
@@ -51,8 +51,21 @@ class Rows:
             ours.seconds,
             "dlib on its clips, 2 processes, scaled up from a fifth of them",
             theirs,
-            1,
+            2.5,
         )
+
+    def released(self, checkout: Path) -> None:
+        """Whole runs, beside the same commands in a checkout of version 0.1.0."""
+        timed([checkout / "run.sh", "--help"])  # which installs it
+        for label, options, target in (
+            ("`kaldi_tri`", ["--audio-model", self.data / "models/kaldi_tri"], 2),
+            ("`--config paper`", ["--config", "paper", "--external-data", self.data / "external-audio"], 4),
+        ):
+            seconds = []
+            for command in (self.recipe, [checkout / "run.sh", *self.recipe[len(AVFUSE) + 1 :]]):
+                shutil.rmtree(self.scratch / "whole", ignore_errors=True)
+                seconds.append(timed([*command, *options, "--work", self.scratch / "whole"], cores=2).seconds)
+            compare(f"GRID with {label}, 2 cores", seconds[0], "version 0.1.0", seconds[1], target)
 
     def track(self) -> None:
         clips = self.clips[::18]
@@ -72,11 +85,12 @@ class Rows:
             0.45,
         )
 
-    def _features(self, stream: str, sound: str) -> tuple[Path, str]:
+    def _features(self, stream: str, sound: str, work: Path | None = None) -> tuple[Path, str]:
         """A stream's model, and its features of the test set under `sound`."""
-        table, lips = f"ark:{self.scratch}/{stream}.ark", self.work / "data/video/test"
-        timed([*AVFUSE, "features", self.work / "exp" / stream, self.work / "data" / sound, table, "--lips", lips])
-        return self.work / "exp" / stream / "final.mdl", table
+        work = work or self.work
+        table, lips = f"ark:{self.scratch}/{stream}.ark", work / "data/video/test"
+        timed([*AVFUSE, "features", work / "exp" / stream, work / "data" / sound, table, "--lips", lips])
+        return work / "exp" / stream / "final.mdl", table
 
     def _external(self) -> None:
         options = ["--audio-model", self.data / "models/kaldi_tri", "--stop-stage", "5"]
@@ -90,13 +104,11 @@ class Rows:
             "ark:/dev/null",
         ]
         ours, theirs = timed([*AVFUSE, "likes", *inputs], repeats=3), timed(["gmm-compute-likes", *inputs])
-        compare("`likes`, kaldi_tri, 60,000 frames", ours.seconds, "gmm-compute-likes", theirs.seconds, 30)
+        compare("`likes`, kaldi_tri, 60,000 frames", ours.seconds, "gmm-compute-likes", theirs.seconds, 40)
 
-    def _decode(self, label: str, audio: tuple[Path, str], video: tuple[Path, str], graph: Path) -> None:
-        inputs, text = (
-            ["--stream", *audio, "--stream", *video, audio[0], graph / "HCLG.fst"],
-            self.work / "data/test/text",
-        )
+    def _lattices(self, label: str, audio: tuple[Path, str], video: tuple[Path, str], graph: Path) -> float:
+        """Returns Kaldi's time."""
+        inputs = ["--stream", *audio, "--stream", *video, audio[0], graph / "HCLG.fst"]
         kaldi = [
             "gmm-latgen-faster",
             "--beam=16",
@@ -110,7 +122,12 @@ class Rows:
         theirs = timed(kaldi, cores=2, repeats=2).seconds
         for cores in (2, 1):
             ours = timed([*AVFUSE, "decode", *inputs, "ark:/dev/null"], cores=cores, repeats=2).seconds
-            compare(f"`decode`, two streams, {label}, {cores} cores", ours, "gmm-latgen-faster, audio alone", theirs, 1)
+            compare(f"`decode`, two streams, {label}, {cores} cores", ours, "gmm-latgen-faster, audio", theirs, 1.3)
+        return theirs
+
+    def _decode(self, label: str, audio: tuple[Path, str], video: tuple[Path, str], graph: Path) -> None:
+        inputs = ["--stream", *audio, "--stream", *video, audio[0], graph / "HCLG.fst"]
+        theirs, text = self._lattices(label, audio, video, graph), self.work / "data/test/text"
         swept = timed([*AVFUSE, "sweep", *inputs, graph / "words.txt", text], cores=2)
         compare(f"`sweep`, 11 weights, {label}", swept.seconds, "11 times that", 11 * theirs, 4)
         if "clean" in label:
@@ -156,6 +173,20 @@ class Rows:
                     self.work / "exp/graph" / audio,
                 )
 
+    def vocabulary(self) -> None:
+        """The test talkers' sentences, on the 40,000-word graph."""
+        work, models = self.scratch / "vocabulary", self.data / "models"
+        options = ["--audio-model", models / "kaldi_tri", "--arpa", models / "english40k.arpa.gz", "--sat", "false"]
+        corpus = ["--corpus", "folder", "--data", self.data / "talkers", "--systems", "cross_fused"]
+        quickly = ["--noisy-copies", "0", "--snrs", "10", "--visual-units", "0", "--reestimate", "none"]
+        timed([*AVFUSE, "run", *corpus, *options, *quickly, "--stop-stage", "5", "--work", work], cores=2)
+        graph = self.scratch / "large_graph"
+        timed([*AVFUSE, "step", "mkgraph", work / "data/lang_external", work / "exp/external_adapted", graph])
+        audio, video = (
+            self._features(stream, "external/test/clean", work) for stream in ("external_adapted", "visual_cross_fused")
+        )
+        self._lattices("40,000 words", audio, video, graph)
+
     def score(self) -> None:
         random, names = np.random.default_rng(0), np.array([f"p{number}" for number in range(40)])
         said = [random.integers(40, size=random.integers(10, 60)) for _ in range(100_000)]
@@ -175,18 +206,19 @@ class Rows:
         ours, heard = map(
             float, timed([sys.executable, "-c", _TRANSCRIBE, self.work / "model", *self.clips[::22]]).output.split()
         )
-        compare("`transcribe`, 40 clips, once loaded", ours, "real time", heard, 25)
+        compare("`transcribe`, 40 clips, once loaded", ours, "real time", heard, 80)
 
 
 def main() -> None:
-    names = ["run", "track", "score", "transcribe", "likes", "decode", "whisper", "large", "scaling"]
+    names = ["run", "track", "score", "transcribe", "likes", "decode", "vocabulary", "whisper", "large", "scaling"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with grid/, noise/ and models/")
     parser.add_argument("scratch", type=Path)
     parser.add_argument(
         "rows", nargs="*", help=f"of {', '.join(names)}; `run` makes the work folder that most others need"
     )
-    options = parser.parse_args()
+    parser.add_argument("--released", type=Path, help="a checkout of version 0.1.0, to time whole runs beside")
+    options = parser.parse_intermixed_args()
     os.environ.update(ONE_THREAD, PATH=search_path())
     options.scratch.mkdir(parents=True, exist_ok=True)
     rows = Rows(options.data.absolute(), options.scratch.absolute())
@@ -198,6 +230,8 @@ def main() -> None:
     print("| Work | avfuse (s) | Peer | Peer (s) | Peer / avfuse | Target |\n|---|---|---|---|---|---|")
     for name in options.rows or names:
         (others.get(name) or getattr(rows, name))()
+    if options.released:
+        rows.released(options.released.absolute())
 
 
 if __name__ == "__main__":

@@ -1,41 +1,44 @@
 """`transcribe` with Whisper and lips beside faster-whisper, on the test talkers: the time, and the errors."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 
-from avfuse.kaldi.datadir import Utterance, read_data
+from avfuse.kaldi.datadir import read_data
 from avfuse.lang.spoken import spoken_words
 from avfuse.pretrained.hub import fetch
 from avfuse.scoring.words import word_errors
 from ctranslate2.converters import TransformersConverter
-from timing import AVFUSE, Timed, compare, timed
+from large import join
+from timing import AVFUSE, compare, timed
 
 _MODEL = "openai/whisper-base"
 _PEER = (sys.executable, Path(__file__).with_name("peer_whisper.py"))
 
 
-def _error_rate(clips: Sequence[Utterance], run: Timed, keyed: bool) -> float:
-    texts = [line.partition(" ")[2] if keyed else line for line in run.output.splitlines()]
-    errors = word_errors([clip.words for clip in clips], [spoken_words(text) for text in texts])
-    return 100 * int(sum(errors)) / sum(len(clip.words) for clip in clips)
+def _compare(label: str, model: Path, converted: Path, said: Mapping[Path, Sequence[str]], target: float) -> None:
+    ours = timed([*AVFUSE, "transcribe", model, *said], cores=2)
+    theirs = timed([*_PEER, converted, *said], cores=2)
+    texts = [line.partition(" ")[2] for line in ours.output.splitlines()], theirs.output.splitlines()
+    errors = [sum(word_errors(list(said.values()), [spoken_words(text) for text in own])) for own in texts]
+    rates = [f"WER {100 * count / sum(map(len, said.values())):.1f}" for count in errors]
+    work = f"`transcribe`, Whisper-base and lips, {label}, 2 cores ({rates[0]})"
+    compare(work, ours.seconds, f"faster-whisper ({rates[1]})", theirs.seconds, target)
+
+
+def compare_whisper(model: Path, test: Path, scratch: Path) -> None:
+    """On the clips of a data directory, and on ten minutes of them one after another."""
+    converted, clips = scratch / "faster-whisper", {each.video: each.words for each in read_data(test) if each.video}
+    TransformersConverter(str(fetch(_MODEL)), copy_files=["tokenizer.json"]).convert(str(converted), None, "int8", True)
+    _compare(f"{len(clips)} clips", model, converted, clips, 2)
+    long = scratch / "ten_minutes.mp4"
+    said = [word for clip in join(cycle(clips), long, 600) for word in clips[clip]]
+    _compare("ten minutes", model, converted, {long: said}, 1)
 
 
 def time_whisper(data: Path, scratch: Path) -> None:
-    work, converted = scratch / "talkers", scratch / "faster-whisper"
+    work = scratch / "talkers"
     corpus = ["--corpus", "folder", "--data", data / "talkers", "--noise-dir", data / "noise", "--snrs", "10,5"]
     timed([*AVFUSE, "run", *corpus, "--audio-model", _MODEL, "--work", work], cores=2)
-    TransformersConverter(str(fetch(_MODEL)), copy_files=["tokenizer.json"]).convert(str(converted), None, "int8", True)
-    clips = read_data(work / "data/test")
-    files = [clip.video for clip in clips]
-    ours, theirs = (
-        timed([*AVFUSE, "transcribe", work / "model", *files], cores=2),
-        timed([*_PEER, converted, *files], cores=2),
-    )
-    compare(
-        f"`transcribe`, Whisper-base and lips, {len(clips)} clips, 2 cores (WER {_error_rate(clips, ours, True):.1f})",
-        ours.seconds,
-        f"faster-whisper (WER {_error_rate(clips, theirs, False):.1f})",
-        theirs.seconds,
-        2,
-    )
+    compare_whisper(work / "model", work / "data/test", scratch)

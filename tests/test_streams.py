@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import os
+import subprocess
+import sys
 from contextlib import suppress
 
 import kaldi_io
@@ -16,6 +19,7 @@ from avfuse.io.tables import read_ark, read_matrices, write_matrices
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.lda import Scatter, estimate_lda
 from avfuse.models.mdl import Gmm, read_gmm, read_gmms, read_transitions, write_model
+from avfuse.recogniser.lattice import best_paths_of
 from conftest import alignments_in, avfuse, kaldi
 from hypothesis import given
 from hypothesis import strategies as st
@@ -113,6 +117,25 @@ def test_weight_one_gives_plain_kaldis_transcripts(demo_work, streams, tmp_path)
         gzip.decompress(path.read_bytes()) for path in sorted(demo_work.glob("exp/audio/decode_test/white_-10/*.gz"))
     )
     assert kaldi("lattice-best-path", "--acoustic-scale=0.1", "ark:-", "ark,t:-", data=recipes) == theirs
+
+
+def test_best_paths_are_kaldis_with_and_without_rivals(demo_work, streams):
+    (model, features), graph = streams[0], demo_work / "exp/graph/tri_audio/HCLG.fst"
+    text = kaldi("gmm-latgen-faster", "--lattice-beam=1", model, graph, features, "ark,t:-")
+    found = {key.decode(): body + b"\n\n" for key, body in (each.split(b" ", 1) for each in text.split(b"\n\n")[:-1])}
+    paths = best_paths_of(found, 0.1, read_transitions(model).phone)
+    assert {bool(path.posteriors.min() < 1) for path in paths.values()} == {True, False}
+    for part, outputs in (("words", ["ark,t:-"]), ("alignment", ["ark:/dev/null", "ark,t:-"])):
+        for line in kaldi("lattice-best-path", "--acoustic-scale=0.1", "ark:-", *outputs, data=text).splitlines():
+            key, *ids = line.decode().split()
+            assert list(getattr(paths[key], part)) == list(map(int, ids))
+
+
+def test_the_kernel_needs_numba_only_once_and_no_writable_cache(tmp_path):
+    code = "import sys, avfuse.models.kernel; sys.exit(10 + ('numba' in sys.modules))"
+    (tmp_path / "file").touch()
+    caches = [os.environ | {"AVFUSE_CACHE": str(tmp_path / name)} for name in ("cache", "cache", "file")]
+    assert [subprocess.run([sys.executable, "-c", code], env=env).returncode for env in caches] == [11, 10, 11]
 
 
 def test_three_streams_combine(streams, tmp_path):

@@ -6,7 +6,7 @@ import jiwer
 import numpy as np
 import pytest
 from avfuse import AvfuseError, load
-from avfuse.audio.pauses import utterance_spans
+from avfuse.audio.pauses import clear_pause, utterance_spans
 from avfuse.corpora import demo, folder
 from avfuse.corpora.cues import read_cues
 from avfuse.io.text import read_table
@@ -69,6 +69,15 @@ def test_recordings_are_cut_at_pauses_and_never_too_long():
     assert 2 < first[0] < 3.3 and 4.2 < first[1] <= second[0] < 6.3 and second[1] < 9
     assert rest[0][0] < 20 and rest[-1][1] > 50 and max(end - start for start, end in rest) <= 16
     assert utterance_spans(samples[10 * 16000 : 18 * 16000], 16000) == []
+
+
+def test_the_level_shows_a_pause_only_where_it_is_clear():
+    speech, noise = np.resize(sentence()[1][7000:-7000], 14 * 16000), np.random.default_rng(0).normal(size=14 * 16000)
+    paused = speech * (abs(np.arange(len(speech)) / 16000 - 9) > 0.4)
+    assert 8.7 < clear_pause(paused + noise * speech.std() / 50, 16000, 5, 13) < 9.3
+    assert clear_pause(paused + noise * speech.std(), 16000, 5, 13) is None
+    assert clear_pause(paused + noise * speech.std() / 50, 16000, 2, 8) is None
+    assert clear_pause(0 * speech, 16000, 5, 13) is None
 
 
 def lrs(*names):

@@ -44,6 +44,13 @@ def posteriors(likes: Array, temperature: float) -> Array:
     return np.asarray(odds)
 
 
+def log_posteriors(logits: Array) -> Array:
+    """SciPy's `log_softmax`, whose import would take longer than a short clip does."""
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return np.asarray(shifted)
+
+
 def generator(*names: object) -> np.random.Generator:
     """A random generator that depends on `names` alone, and so not on how work is split into jobs."""
     return np.random.default_rng(int.from_bytes(hashlib.sha256(repr(names).encode()).digest()[:8]))

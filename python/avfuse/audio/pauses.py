@@ -11,6 +11,7 @@ _CONTEXT = 1000  # hops on either side, over which the floor and the voice's lev
 _QUIET = 0.45  # of the way from the floor to the voice, in dB
 _LEAST_RANGE = 4.0  # dB, below which nobody speaks
 _PAUSE, _MARGIN, _SHORTEST, _LONGEST = 35, 100, 30, 1400  # hops
+_DEPTH, _NEAR_FLOOR = 15.0, 0.25  # of a clear pause: dB below the voice, and the part of the way up from the floor
 
 
 def _levels(samples: Array, rate: int) -> Array:
@@ -36,6 +37,17 @@ def _short_enough(heights: Array, first: int, last: int) -> list[tuple[int, int]
         parts.append((first, cut))
         first = cut
     return [*parts, (first, last)]
+
+
+def clear_pause(samples: Array, rate: int, earliest: float, latest: float) -> float | None:
+    """The time of the deepest pause between those times, unless noise or fluent speech leaves a doubt about it."""
+    first, last = round(earliest / _HOP), round(latest / _HOP)
+    levels = _levels(samples, rate)
+    floor, voice = np.percentile(levels, [5, 95])
+    peaks = np.lib.stride_tricks.sliding_window_view(levels[first:last], _PAUSE).max(axis=1)
+    if peaks.min() > min(voice - _DEPTH, floor + _NEAR_FLOOR * (voice - floor)):
+        return None
+    return _HOP * (first + int(peaks.argmin()) + _PAUSE // 2)
 
 
 def utterance_spans(samples: Array, rate: int) -> list[tuple[float, float]]:

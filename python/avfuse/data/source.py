@@ -117,7 +117,7 @@ class Source:
         """The words exactly as they stand."""
         return _words(self.data / "text", (self.data / "text").stat().st_mtime_ns)
 
-    @property
+    @cached_property
     def is_ours(self) -> bool:
         """Whether avfuse made the audio features. They are then stored normalised, with their levels."""
         return bool(self.sound and (self.sound / "frontend.json").exists())

@@ -19,6 +19,7 @@ from avfuse.threads import threaded_map
 type Scores[K] = Callable[[Collection[K] | None], Iterable[tuple[K, Array]]]
 _WIDENINGS = (1, 2, 5)
 FEW_ACTIVE = 1000
+_LEAST_ACTIVE = 20  # as in Kaldi's other decoders: the lattice decoder's 200 is most of its work on a small graph
 _BATCH = 28  # matrices in memory while lattices are rescored
 WIDE_LATTICE_BEAM = 6.0  # as in Kaldi's scripts
 
@@ -127,7 +128,7 @@ def lattices[K: Hashable](routing: bytes, search: Search, scores: Scores[K], tex
     options = [
         f"--lattice-beam={search.lattice_beam}",
         f"--max-mem={search.lattice_memory}",
-        "--prune-interval=100",
+        f"--min-active={_LEAST_ACTIVE}",
         "--phone-determinize=false",
     ]
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from avfuse.io.text import words_of
@@ -23,6 +24,7 @@ _MEANT = re.compile(rf"{_EVENT.pattern}|[$£€%&+=@]")
 _SIGNS = str.maketrans({"&": " and ", "%": " percent ", "+": " plus ", "=": " equals ", "@": " at "})
 
 
+@cache
 def _is_letter(character: str) -> bool:
     """In any script. Digits and combining marks count."""
     return unicodedata.category(character)[0] in "LNM"

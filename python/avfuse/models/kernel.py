@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from ctypes import CFUNCTYPE, c_int64, c_void_p
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +14,16 @@ from avfuse.models.mdl import Gmm
 
 _FRAMES = 320  # per block
 _GAUSSIANS = 512  # per block: with _FRAMES, its scores stay in the processor's second-level cache
-_log_sum_exp = CFUNCTYPE(None, c_void_p, c_void_p, c_void_p, c_int64, c_int64)(address_of("avfuse.models.log_sum_exp"))
+
+
+def _compile() -> object:
+    from avfuse.models.log_sum_exp import log_sum_exp
+
+    return log_sum_exp
+
+
+_SIGNATURE = CFUNCTYPE(None, c_void_p, c_void_p, c_void_p, c_int64, c_int64)
+_log_sum_exp = _SIGNATURE(address_of(Path(__file__).with_name("log_sum_exp.py"), _compile))
 
 
 class GmmKernel:

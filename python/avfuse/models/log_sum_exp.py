@@ -4,17 +4,18 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.np.numpy_support import carray
 
 
 @numba.cfunc("void(voidptr, voidptr, voidptr, i8, i8)", fastmath=True, error_model="numpy")
-def function(scores_at: Any, bounds_at: Any, out_at: Any, pdfs: int, frames: int) -> None:
+def log_sum_exp(scores_at: Any, bounds_at: Any, out_at: Any, pdfs: int, frames: int) -> None:
     """out[p] = log sum exp of the rows bounds[p] to bounds[p + 1] of scores. Every inner loop vectorises.
 
     `out` has one more row, to work in.
     """
-    bounds, f4 = numba.carray(bounds_at, pdfs + 1, np.int64), np.float32
-    scores = numba.carray(scores_at, (bounds[pdfs], frames), np.float32)
-    out = numba.carray(out_at, (pdfs + 1, frames), np.float32)
+    bounds, f4 = carray(bounds_at, pdfs + 1, np.int64), np.float32
+    scores = carray(scores_at, (bounds[pdfs], frames), np.float32)
+    out = carray(out_at, (pdfs + 1, frames), np.float32)
     total = out[pdfs]
     for pdf in range(pdfs):
         first, last, best = bounds[pdf], bounds[pdf + 1], out[pdf]

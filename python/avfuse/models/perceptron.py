@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import log_softmax
 
-from avfuse.arrays import Array
+from avfuse.arrays import Array, log_posteriors
 from avfuse.models.descent import Adam, softmax_slope, with_one
 
 Part = tuple[Array, Array]  # rows, and their classes
@@ -24,7 +23,7 @@ class Perceptron:
 
     def __call__(self, rows: Array) -> Array:
         """Log posteriors (frames, classes)."""
-        return np.asarray(log_softmax(with_one(np.maximum(with_one(rows) @ self.hidden, 0)) @ self.output, axis=-1))
+        return log_posteriors(with_one(np.maximum(with_one(rows) @ self.hidden, 0)) @ self.output)
 
 
 def averaged(members: Sequence[Perceptron]) -> Perceptron:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import softmax
 
-from avfuse.arrays import Array
+from avfuse.arrays import Array, log_posteriors
 
 # The terms of a sentence's score. A stream gives its sum over the frames, and the sum of its mean in each state of
 # speech, in which a long vowel counts no more than a short consonant. The units make each weight about 1.
@@ -28,7 +27,7 @@ def terms_of(score: float, words: int, streams: Sequence[Array], states: Array, 
 
 
 def posteriors(terms: Array, weights: Sequence[float] | Array) -> Array:
-    return np.asarray(softmax(_SHARPNESS * terms @ weights))
+    return np.asarray(np.exp(log_posteriors(_SHARPNESS * terms @ weights)))
 
 
 def audio_share(weights: Sequence[float]) -> float:

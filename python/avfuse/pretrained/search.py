@@ -64,8 +64,11 @@ def search(
         if length == longest:
             steps = [(row, network.end, gain) for row, gain in enumerate(logs[:, network.end].tolist())]
         grown: dict[tuple[Words, str], _Path] = {}
+        lead = best
         for parent, token, gain in steps:
             path, score = paths[parent], paths[parent].score + gain
+            if score + path.fit + _FRAGMENT_COST < lead - _MARGIN:  # no word that it makes could save it
+                continue
             if token == network.end:
                 text = network.text(path.tokens).strip()
                 words = to_words(text)
@@ -73,6 +76,7 @@ def search(
                     text, score = known.text if known.score > score else text, float(np.logaddexp(known.score, score))
                 found[words] = Hypothesis(text, words, score)
                 best = max(best, score if network.spells else score + prefixes.whole(words))
+                lead = max(lead, best)
                 continue
             text = network.text((*path.tokens, token))
             words, last = to_words(text), text[-1:].lower()
@@ -80,8 +84,8 @@ def search(
                 same.score = float(np.logaddexp(same.score, score))
             else:
                 grown[words, last] = _Path((*path.tokens, token), parent, score, fit(words, last.isalnum()))
+            lead = max(lead, grown[words, last].score + grown[words, last].fit)
         ranked = sorted(grown.values(), key=lambda path: -path.score - path.fit)[:beam]
-        least = max([best, *(path.score + path.fit for path in ranked)]) - _MARGIN
-        if not (paths := [path for path in ranked if path.score + path.fit > least]):
+        if not (paths := [path for path in ranked if path.score + path.fit > lead - _MARGIN]):
             break
     return list(found.values())

@@ -16,9 +16,8 @@ from avfuse.recogniser.signs import sound_changes
 from avfuse.recogniser.transcript import Phone, Segment, Transcript, Word
 from avfuse.threads import threaded_map
 
-_WINDOW = 14.0  # seconds
+_WINDOW, _EARLIEST_CUT, _LATEST_CUT = 14.0, 4.67, 13.0  # seconds
 _PAUSE = 15  # frames on either side, over which the best place to cut a window is judged
-_SHORTEST_REST = 1.0  # seconds that a cut leaves at a window's end
 _CAPTION_GAP = 1.0  # seconds without words that end a segment
 
 
@@ -44,6 +43,8 @@ class Dictation:
     def _utterances(self) -> Iterator[_Utterance]:
         job, fuser, start = self._job, self._proposer.fuser, 0.0
         while (end := job.recording.read_until(start + _WINDOW)) > start:
+            if end == start + _WINDOW:  # a window that ends in a pause is encoded only once
+                end = job.recording.pause_in(start, end, _EARLIEST_CUT, _LATEST_CUT) or end
             window = job.survey(fuser, (start, end))
             cut = self._pause_in(start, self._proposer.streams(*window)) if end == start + _WINDOW else end
             turns = job.follower.turns((start, cut))
@@ -57,9 +58,9 @@ class Dictation:
             start = self._end = cut
 
     def _pause_in(self, start: float, streams: Streams) -> float:
-        """The time that is least like speech, after the window's first third."""
+        """The time that is least like speech, by the model."""
         lead = moving_average(self._proposer.speech_lead(streams), _PAUSE)
-        first, last = len(lead) // 3, len(lead) - round(_SHORTEST_REST / self._shift)
+        first, last = round(_EARLIEST_CUT / self._shift), round(_LATEST_CUT / self._shift)
         return round(start + (first + int(lead[first:last].argmin())) * self._shift, 2)
 
     def _heard(self, start: float, observation: Observation, evidence: Evidence) -> _Utterance | None:

@@ -30,23 +30,37 @@ def _phone_posteriors(line: str, alignment: Array, phone_of: Array) -> Array:
     return np.bincount(times, posteriors * agrees, len(alignment)).clip(0, 1)
 
 
-def _branches(lattice: bytes) -> bool:
-    """Whether there is more than one path. Each line of the text form starts with a state."""
-    states = re.findall(rb"^\d+", lattice, re.MULTILINE)
-    return len(set(states)) < len(states)
+def _only_path(lattice: bytes) -> BestPath | None:
+    """None if there are several. A line is `STATE NEXT WORD [WEIGHT]` or `STATE [WEIGHT]`, and a weight ends in ids."""
+    lines = [fields for fields in map(bytes.split, lattice.splitlines()) if fields]
+    if len(leaving := {fields[0]: fields for fields in lines}) < len(lines):
+        return None
+    path = lines[:1]
+    while len(path[-1]) > 2:
+        path.append(leaving[path[-1][1]])
+    ids = b"_".join(fields[-1].rpartition(b",")[2] for fields in path if b"," in fields[-1])
+    alignment = np.array(ids.replace(b"_", b" ").split(), np.int32)
+    return BestPath([word for fields in path[:-1] if (word := int(fields[2]))], alignment, np.ones(len(alignment)))
+
+
+def _by_kaldi(lattices: dict[str, bytes], acoustic_scale: float, phone_of: Array) -> dict[str, BestPath]:
+    feed = [lattice_archive(lattices)]
+    with programs.scratch() as folder:
+        command = ["lattice-best-path", f"--acoustic-scale={acoustic_scale}", "ark:-", "ark:-", f"ark:{folder / 'ali'}"]
+        with programs.stream(command, feed=feed) as output:
+            words = dict(read_stream(output, command[0]))
+        alignments = dict(read_ark(folder / "ali"))
+    scales = [f"--acoustic-scale={_SHARPNESS * acoustic_scale}", f"--lm-scale={_SHARPNESS}"]
+    text = programs.run("lattice-to-post", *scales, "ark:-", "ark,t:-", feed=feed)
+    return {
+        key: BestPath(words[key].tolist(), alignments[key], _phone_posteriors(line, alignments[key], phone_of))
+        for key, line in (line.split(" ", 1) for line in text.decode().splitlines())
+    }
 
 
 def best_paths_of(lattices: Mapping[str, bytes], acoustic_scale: float, phone_of: Array) -> dict[str, BestPath]:
     """`lattices` are in text form, and `phone_of` gives each transition id's phone."""
-    with programs.scratch() as folder:
-        command = ["lattice-best-path", f"--acoustic-scale={acoustic_scale}", "ark:-", "ark:-", f"ark:{folder / 'ali'}"]
-        with programs.stream(command, feed=[lattice_archive(dict(lattices))]) as output:
-            words = dict(read_stream(output, command[0]))
-        alignments = dict(read_ark(folder / "ali"))
-    posteriors = {key: np.ones(len(alignment)) for key, alignment in alignments.items()}
-    if rivalled := {key: lattice for key, lattice in lattices.items() if _branches(lattice)}:
-        scales = [f"--acoustic-scale={_SHARPNESS * acoustic_scale}", f"--lm-scale={_SHARPNESS}"]
-        text = programs.run("lattice-to-post", *scales, "ark:-", "ark,t:-", feed=[lattice_archive(rivalled)])
-        for key, line in (line.split(" ", 1) for line in text.decode().splitlines()):
-            posteriors[key] = _phone_posteriors(line, alignments[key], phone_of)
-    return {key: BestPath(ids.tolist(), alignments[key], posteriors[key]) for key, ids in words.items()}
+    paths = {key: path for key, lattice in lattices.items() if (path := _only_path(lattice))}
+    if rivalled := {key: lattice for key, lattice in lattices.items() if key not in paths}:
+        paths |= _by_kaldi(rivalled, acoustic_scale, phone_of)
+    return paths

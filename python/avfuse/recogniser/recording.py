@@ -6,6 +6,7 @@ import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.audio.frontend import FrontEnd, analyse, normalised
+from avfuse.audio.pauses import clear_pause
 from avfuse.fusion.sync import MOST_OFFSET
 from avfuse.models.views import Observation
 from avfuse.vision.cast import Cast, by_liveliness, mouths_of
@@ -71,12 +72,19 @@ class Recording:
             whole.times[part] - start, whole.confidence[part], whole.features[part] - whole.features[part].mean(axis=0)
         )
 
+    def _samples_in(self, start: float, end: float) -> Array:
+        rate = self._front.rate
+        first, count = max(round(start * rate) - self._first_sample, 0), round((end - start) * rate)
+        samples = self._samples[first : first + count]
+        return np.pad(samples, (0, count - len(samples)))
+
+    def pause_in(self, start: float, end: float, earliest: float, latest: float) -> float | None:
+        """A time between `earliest` and `latest` seconds after the start, if the level alone shows a pause there."""
+        pause = clear_pause(self._samples_in(start, end), self._front.rate, earliest, latest)
+        return pause and round(start + pause, 2)
+
     def observe(self, spans: list[tuple[float, float]]) -> list[Observation]:
         """The sound of each (start, end), as an utterance of its own."""
-        rate, pieces = self._front.rate, []
-        for start, end in spans:
-            first, count = max(round(start * rate) - self._first_sample, 0), round((end - start) * rate)
-            samples = self._samples[first : first + count]
-            pieces.append(np.pad(samples, (0, count - len(samples))))
+        pieces = [self._samples_in(*span) for span in spans]
         sounds = [normalised(self._front, sound) for sound in analyse(self._front, pieces)]
         return [Observation(str(n), self._front.times(len(sound.features)), sound) for n, sound in enumerate(sounds)]

@@ -28,12 +28,16 @@ def zigzag(count: int) -> list[tuple[int, int]]:
     return sorted(cells, key=lambda cell: (sum(cell), cell[0] if sum(cell) % 2 else cell[1]))[:count]
 
 
+def _cosines(size: int) -> Array:
+    """The orthonormal DCT-II, a basis vector to a row. SciPy would take longer to load than a clip takes to track."""
+    rows = np.cos(np.outer(np.arange(size), np.arange(size) + 0.5) * np.pi / size)
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
+
+
 @cache
 def _dct_basis(height: int, width: int, count: int) -> Array:
     """The wanted basis images as columns: one matrix product is faster than a whole transform of each picture."""
-    import scipy.fft  # here, as it takes as long to load as a clip takes to track
-
-    down, across = (scipy.fft.dct(np.eye(size), norm="ortho", axis=0) for size in (height, width))
+    down, across = _cosines(height), _cosines(width)
     images = [np.outer(down[row], across[column]).ravel() for row, column in zigzag(count)]
     return np.array(images, np.float32).T
 

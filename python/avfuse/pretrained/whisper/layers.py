@@ -15,9 +15,20 @@ _STAND_IN_WEIGHT = 0.7  # in attention, each counts as the number of frames that
 _QUERIES = 448  # attended at once: the longest text, and few enough for their scores to stay in the cache
 
 
-def _table(rows: int, width: int) -> nn.Embedding:
+class _Unset:
     """Without the random start, for which PyTorch would load its compiler."""
-    return nn.Embedding(rows, width, _weight=torch.empty(rows, width))
+
+    def reset_parameters(self) -> None:
+        return
+
+
+class _Linear(_Unset, nn.Linear): ...
+
+
+class _Conv(_Unset, nn.Conv1d): ...
+
+
+class _Table(_Unset, nn.Embedding): ...
 
 
 def _bias_for(memory: Tensor) -> Tensor | None:
@@ -45,8 +56,8 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) 
 class _Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.k_proj = nn.Linear(width, width, bias=False)
-        self.v_proj, self.q_proj, self.out_proj = (nn.Linear(width, width) for _ in range(3))
+        self.k_proj = _Linear(width, width, bias=False)
+        self.v_proj, self.q_proj, self.out_proj = (_Linear(width, width) for _ in range(3))
         self._heads = heads
 
     def _split(self, rows: Tensor) -> Tensor:
@@ -72,7 +83,7 @@ class _Layer(nn.Module):
         self.self_attn, self.self_attn_layer_norm = _Attention(width, heads), nn.LayerNorm(width)
         if side == "decoder":
             self.encoder_attn, self.encoder_attn_layer_norm = _Attention(width, heads), nn.LayerNorm(width)
-        self.fc1, self.fc2 = nn.Linear(width, units), nn.Linear(units, width)
+        self.fc1, self.fc2 = _Linear(width, units), _Linear(units, width)
         self.final_layer_norm = nn.LayerNorm(width)
 
     def feed_forward(self, hidden: Tensor) -> Tensor:
@@ -84,9 +95,9 @@ class Encoder(nn.Module):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
         width = config["d_model"]
-        self.conv1 = nn.Conv1d(config["num_mel_bins"], width, 3, padding=1)
-        self.conv2 = nn.Conv1d(width, width, 3, 2, padding=1)
-        self.embed_positions, self.layer_norm = _table(WINDOW, width), nn.LayerNorm(width)
+        self.conv1 = _Conv(config["num_mel_bins"], width, 3, padding=1)
+        self.conv2 = _Conv(width, width, 3, 2, padding=1)
+        self.embed_positions, self.layer_norm = _Table(WINDOW, width), nn.LayerNorm(width)
         self.layers: Any = nn.ModuleList(_Layer(config, "encoder") for _ in range(config["encoder_layers"]))
 
     def forward(self, mel: Tensor, computed: int, stand_ins: int) -> list[Tensor]:
@@ -111,10 +122,10 @@ class Decoder(nn.Module):
     def __init__(self, config: Mapping[str, Any]) -> None:
         super().__init__()
         width = config["d_model"]
-        self.embed_tokens = _table(config["vocab_size"], width)
-        self.embed_positions, self.layer_norm = _table(config["max_target_positions"], width), nn.LayerNorm(width)
+        self.embed_tokens = _Table(config["vocab_size"], width)
+        self.embed_positions, self.layer_norm = _Table(config["max_target_positions"], width), nn.LayerNorm(width)
         self.layers: Any = nn.ModuleList(_Layer(config, "decoder") for _ in range(config["decoder_layers"]))
-        self.proj_out = nn.Linear(width, config["vocab_size"], bias=False)  # its weights are those of the tokens
+        self.proj_out = _Linear(width, config["vocab_size"], bias=False)  # its weights are those of the tokens
 
 
 class Decoding:
