@@ -94,10 +94,13 @@ class _Training:
             return encoded, 0.0
         return encoded, _WORD_WEIGHT * self._network.loss(memory, example.text)
 
-    def _learn(self, pool: Executor, examples: Sequence[Example], batch: int) -> list[float]:
+    def _learn(self, pool: Executor, examples: Sequence[Example], batch: int, replay: bool) -> list[float]:
         """Add their gradients. Dropout and sums go in order, so that nothing depends on the number of threads."""
-        losses = []
-        for example, (encoded, for_text) in zip(examples, pool.map(self._hear, examples), strict=True):
+        losses, heard = [], pool.map(self._hear, examples)
+        if replay and self._kept:  # while the pool encodes
+            rows, wanted = _excerpts(self._kept, self._random)
+            torch.autograd.backward(self._state_loss(rows.to(fastest_type()), wanted))
+        for example, (encoded, for_text) in zip(examples, heard, strict=True):
             wanted = torch.from_numpy(example.states).to(encoded.device)
             self._kept.append((encoded.detach().to(torch.bfloat16, copy=True), wanted))
             losses.append(self._state_loss(encoded[None], wanted) + for_text)
@@ -112,10 +115,8 @@ class _Training:
         """The learning rate rises to `pace` times its highest, and then falls."""
         losses = []
         for step in range(1, steps + 1):
-            for together in batched(islice(examples, batch), launcher.nj, strict=False):
-                losses += self._learn(pool, together, batch)
-            rows, wanted = _excerpts(self._kept, self._random)
-            torch.autograd.backward(self._state_loss(rows.to(fastest_type()), wanted))
+            for number, together in enumerate(batched(list(islice(examples, batch)), launcher.nj, strict=False)):
+                losses += self._learn(pool, together, batch, replay=not number)
             share = pace * min(10 * step / steps, 0.51 + 0.5 * math.cos(math.pi * step / steps))
             for group, rate in zip(self._optimiser.param_groups, (_ENCODER_RATE, _HEAD_RATE), strict=True):
                 group["lr"] = share * rate
