@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from avfuse.decoding.search import Search
     from avfuse.decoding.tables import TableStreams
 
+_SEARCH = {"beam": 16.0, "lattice-beam": 3.0, "max-active": 7000, "min-active": 50, "acoustic-scale": 0.1}
+
 
 def likes(options: argparse.Namespace) -> None:
     """Compute every pdf's log-likelihood at every frame, as gmm-compute-likes does."""
@@ -61,9 +63,8 @@ def _streams(options: argparse.Namespace, output: str | None = None) -> TableStr
 def _search(options: argparse.Namespace) -> Search:
     from avfuse.decoding.search import Search
 
-    return Search(
-        options.graph, options.beam, options.lattice_beam, options.max_active, options.acoustic_scale, options.threads
-    )
+    widths = options.beam, options.lattice_beam, options.max_active
+    return Search(options.graph, *widths, options.acoustic_scale, options.threads, options.min_active)
 
 
 def _weights(options: argparse.Namespace) -> list[float]:
@@ -117,7 +118,7 @@ def _inputs(parser: argparse.ArgumentParser, search: bool) -> argparse.ArgumentP
         "--likes", nargs=1, action="append", dest="inputs", metavar="LIKES-RSPEC", help="a stream of ready scores"
     )
     if search:
-        for name, default in (("beam", 16.0), ("lattice-beam", 3.0), ("max-active", 7000), ("acoustic-scale", 0.1)):
+        for name, default in _SEARCH.items():
             parser.add_argument(
                 f"--{name}", type=type(default), default=default, metavar="N", help=f"default: {default}"
             )

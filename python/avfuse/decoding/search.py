@@ -19,9 +19,8 @@ from avfuse.threads import threaded_map
 type Scores[K] = Callable[[Collection[K] | None], Iterable[tuple[K, Array]]]
 _WIDENINGS = (1, 2, 5)
 FEW_ACTIVE = 1000
-_LEAST_ACTIVE = 20  # as in Kaldi's other decoders: the lattice decoder's 200 is most of its work on a small graph
 _BATCH = 28  # matrices in memory while lattices are rescored
-WIDE_LATTICE_BEAM = 6.0  # as in Kaldi's scripts
+WIDE_LATTICE_BEAM, MANY_ACTIVE = 6.0, 200  # as in Kaldi's scripts
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Search:
     max_active: int = 7000
     acoustic_scale: float = 0.1
     decoders: int = 1  # Kaldi processes that share the utterances
+    min_active: int = 50  # for lattices. Kaldi's 200 is most of the work on a small graph, and 20 loses a word at times.
 
     @property
     def lattice_memory(self) -> int:
@@ -128,7 +128,7 @@ def lattices[K: Hashable](routing: bytes, search: Search, scores: Scores[K], tex
     options = [
         f"--lattice-beam={search.lattice_beam}",
         f"--max-mem={search.lattice_memory}",
-        f"--min-active={_LEAST_ACTIVE}",
+        f"--min-active={search.min_active}",
         "--phone-determinize=false",
     ]
 
