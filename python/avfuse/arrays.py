@@ -21,11 +21,11 @@ def resample(rows: Array, times: Array, wanted: Array, nearest: bool = False) ->
     """`rows`, which stand at `times`, read at the `wanted` times (any shape). The ends are held."""
     position = np.interp(wanted, times, np.arange(len(times)))
     if nearest:
-        return np.asarray(rows[np.rint(position).astype(int)])
+        return rows.take(np.rint(position).astype(int), axis=0)
     low = position.astype(int)
-    slopes = np.diff(rows, axis=0, append=rows[-1:])[low]
+    slopes = np.diff(rows, axis=0, append=rows[-1:]).take(low, axis=0)
     slopes *= (position - low).astype(np.float32).reshape(position.shape + (1,) * (rows.ndim - 1))
-    slopes += rows[low]
+    slopes += rows.take(low, axis=0)
     return np.asarray(slopes)
 
 

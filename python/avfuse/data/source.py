@@ -1,7 +1,7 @@
 """A data directory's features, with its lips, read by key and shard by shard."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from avfuse.arrays import Array, resample
 from avfuse.audio.frontend import FrontEnd, Sound, normalised
 from avfuse.data.shards import unstacked
 from avfuse.errors import AvfuseError
-from avfuse.io.tables import read_ark, read_location
+from avfuse.io.tables import read_ark, read_locations
 from avfuse.io.text import read_table, read_text
 from avfuse.kaldi.alignments import job_files
 from avfuse.kaldi.datadir import split
@@ -51,10 +51,11 @@ def _transforms(folder: Path, _changed: int) -> dict[str, Array]:
     return {name: matrix for path in job_files(folder, "trans.JOB") for name, matrix in read_ark(path)}
 
 
-def _look_up(path: Path, key: str) -> Array:
-    if key not in (table := table_at(path)):
-        raise AvfuseError(f"{path} has no entry {key}; make these features again")
-    return read_location(table[key])
+def _look_up(path: Path, keys: Sequence[str]) -> list[Array]:
+    table = table_at(path)
+    if missing := [key for key in keys if key not in table]:
+        raise AvfuseError(f"{path} has no entry {missing[0]}; make these features again")
+    return read_locations(table[key] for key in keys)
 
 
 def _stretched(observation: Observation, frames: int) -> Observation:
@@ -140,43 +141,52 @@ class Source:
         return self.observe(self.keys(shard), crops)
 
     def observe(self, keys: Sequence[str], crops: bool = False) -> list[Observation]:
-        return [_stretched(self._observation(key, crops), self.least_frames) for key in keys]
+        return [_stretched(each, self.least_frames) for each in self._observations(keys, crops)]
 
     def memory(self, key: str) -> Array:
         """What a pretrained model reads an utterance's words from."""
         assert self.sound
-        return _look_up(self.sound / "memory.scp", key)
+        return _look_up(self.sound / "memory.scp", [key])[0]
 
-    def _observation(self, key: str, crops: bool) -> Observation:
+    def _observations(self, keys: Sequence[str], crops: bool) -> Iterator[Observation]:
         """Without sound, the HMM frames are the pictures."""
-        lips = self._lips(self.lips, key, crops) if self.lips else None
+        seen = dict(self._lips(self.lips, keys, crops)) if self.lips else {}
         if not self.sound:
-            assert lips
-            return Observation(key, lips.times, None, lips, self.condition)
-        sound, transform = self._sound(self.sound, key), None
-        if self.fmllr:
-            transforms = _transforms(self.fmllr, (self.fmllr / "trans.1").stat().st_mtime_ns)
-            transform = transforms.get(self.talkers[key], transforms.get(key))
-        return Observation(key, self.front.times(len(sound.features)), sound, lips, self.condition, transform)
+            yield from (Observation(key, seen[key].times, None, seen[key], self.condition) for key in keys)
+            return
+        transforms = _transforms(self.fmllr, (self.fmllr / "trans.1").stat().st_mtime_ns) if self.fmllr else {}
+        talkers = self.talkers if self.fmllr else {}
+        for key, sound in zip(keys, self._sounds(self.sound, keys), strict=True):
+            transform = transforms.get(talkers.get(key, key), transforms.get(key))
+            yield Observation(
+                key, self.front.times(len(sound.features)), sound, seen.get(key), self.condition, transform
+            )
 
-    def _sound(self, folder: Path, key: str) -> Sound:
-        features = _look_up(folder / "feats.scp", key).astype(np.float32, copy=False)
+    def _sounds(self, folder: Path, keys: Sequence[str]) -> list[Sound]:
+        features = [each.astype(np.float32, copy=False) for each in _look_up(folder / "feats.scp", keys)]
         if self.is_ours:
-            return Sound(features, _look_up(folder / "levels.scp", key)[:, 0])
+            levels = _look_up(folder / "levels.scp", keys)
+            return [Sound(own, level[:, 0]) for own, level in zip(features, levels, strict=True)]
+        return [self._from_kaldi(folder, *pair) for pair in zip(keys, features, strict=True)]
+
+    def _from_kaldi(self, folder: Path, key: str, features: Array) -> Sound:
         # The first coefficient is the energy or stands for it, so it gives the levels' shape if not their unit.
         energy = features[:, 0] - features[:, 0].min()
         sound = Sound(features, 20 + 40 * energy / max(energy.max(), 1e-6))
         if self.normalise == "none":
             return sound
-        sums, squares = _look_up(folder / "cmvn.scp", self.talkers[key])
+        sums, squares = _look_up(folder / "cmvn.scp", [self.talkers[key]])[0]
         return normalised(self.front, sound, np.array([np.full(len(sums) - 1, sums[-1]), sums[:-1], squares[:-1]]))
 
-    def _lips(self, folder: Path, key: str, crops: bool) -> Lips:
-        features, track = (_look_up(folder / name, key) for name in ("feats.scp", "track.scp"))
-        pictures = None
-        if crops and (folder / "mouths.scp").exists():
-            pictures = unstacked(_look_up(folder / "mouths.scp", key), len(track))
-        motion = _look_up(folder / "motion.scp", key) if crops and (folder / "motion.scp").exists() else None
-        if math.isnan(offset := self.offsets.get(key, 0.0)):
-            return Lips(track[:, 0], np.zeros_like(track[:, 1]), features, pictures, motion)
-        return Lips(track[:, 0] + offset, track[:, 1], features, pictures, motion)
+    def _lips(self, folder: Path, keys: Sequence[str], crops: bool) -> Iterator[tuple[str, Lips]]:
+        def pictured(name: str) -> Sequence[Array | None]:
+            return _look_up(folder / name, keys) if crops and (folder / name).exists() else [None] * len(keys)
+
+        tables = _look_up(folder / "feats.scp", keys), _look_up(folder / "track.scp", keys)
+        rows = zip(keys, *tables, pictured("mouths.scp"), pictured("motion.scp"), strict=True)
+        for key, features, track, strip, motion in rows:
+            pictures = None if strip is None else unstacked(strip, len(track))
+            if math.isnan(offset := self.offsets.get(key, 0.0)):
+                yield key, Lips(track[:, 0], np.zeros_like(track[:, 1]), features, pictures, motion)
+            else:
+                yield key, Lips(track[:, 0] + offset, track[:, 1], features, pictures, motion)

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import IO
 
@@ -100,21 +100,34 @@ def _span(text: str | None, size: int, slack: int) -> slice:
     return slice(first, last + 1)
 
 
-def read_location(location: str) -> Array:
-    """What a line of an scp file points to: `file`, `file:offset`, `file:offset[rows,columns]` or a pipe."""
-    match = _LOCATION.fullmatch(location)
-    assert match
-    name, offset, rows, columns = match.groups()
-    try:
-        with open_input(name) as stream:
-            if offset:
-                stream.seek(int(offset))
-            value = objects.read_object(stream)
-        if rows and value.ndim == 2:
-            value = value[_span(rows, len(value), _RANGE_SLACK), _span(columns, value.shape[1], 0)]
-    except AvfuseError as error:
-        raise AvfuseError(f"{location}: {error}") from None
+def read_locations(locations: Iterable[str]) -> list[Array]:
+    """What lines of an scp file point to: `file`, `file:offset`, `file:offset[rows,columns]` or a pipe."""
+    values = []
+    matches = filter(None, map(_LOCATION.fullmatch, locations))
+    # Neighbours in one archive share one opening of it.
+    for _, group in groupby(matches, key=lambda match: match[1] if match[2] else object()):
+        neighbours = list(group)
+        match = neighbours[0]
+        try:
+            with open_input(match[1]) as stream:
+                for match in neighbours:
+                    values.append(_read_part(stream, *match.groups()[1:]))
+        except AvfuseError as error:
+            raise AvfuseError(f"{match[0]}: {error}") from None
+    return values
+
+
+def _read_part(stream: IO[bytes], offset: str | None, rows: str | None, columns: str | None) -> Array:
+    if offset:
+        stream.seek(int(offset))
+    value = objects.read_object(stream)
+    if rows and value.ndim == 2:
+        return value[_span(rows, len(value), _RANGE_SLACK), _span(columns, value.shape[1], 0)]
     return value
+
+
+def read_location(location: str) -> Array:
+    return read_locations([location])[0]
 
 
 def _entries(rspecifier: str) -> Iterator[Keyed]:

@@ -54,7 +54,7 @@ class Observation:
 
 def splice(rows: Array, left: int, right: int) -> Array:
     """Each row beside its neighbours, as Kaldi's `splice-feats`: (frames, left + 1 + right, dimension)."""
-    return np.asarray(rows[np.clip(np.arange(len(rows))[:, None] + np.arange(-left, right + 1), 0, len(rows) - 1)])
+    return rows.take(np.arange(len(rows))[:, None] + np.arange(-left, right + 1), axis=0, mode="clip")
 
 
 def add_deltas(rows: Array, order: int, window: int = 2, htk: bool = False) -> Array:

@@ -28,6 +28,7 @@ from avfuse.training.alignments import align_shards
 from avfuse.training.statistics import Pass, summed
 
 JOINT_WEIGHT = 0.7  # of the audio, while a two-stream HMM realigns its training data
+_ROUGH_UNTIL = 0.9  # of the way to the full number of Gaussians, which needs all the data to be reached
 
 
 @dataclass(frozen=True)
@@ -100,16 +101,18 @@ def trained_system(folder: Path, lang: Path) -> System:
 
 
 def _iterate(folder: Path, lang: Path, sources: Sequence[Source], schedule: Schedule) -> None:
-    system, data = trained_system(folder, lang), Pass(sources, folder)
+    system, whole = trained_system(folder, lang), Pass(sources, folder)
     pdfs = tree_info(folder / "tree")["num-pdfs"]
     realign = partial(align_shards, folder, system, sources[0], weight=schedule.weight)
     for iteration in range(1, schedule.iterations + 1):
+        grown = iteration / max(1, 0.75 * schedule.iterations)
+        data = whole.rough(iteration) if grown < _ROUGH_UNTIL else whole
         if iteration in schedule.mllt:
             data.update_mllt(folder, f"mllt.{iteration}")
         if iteration in schedule.fmllr:
             homes = [source.fmllr for source in sources if source.fmllr]
             with_transforms(folder, homes, folder, lang, partial(known_alignments, folder), sources)
-        gaussians = pdfs * schedule.mixtures ** min(1, iteration / max(1, 0.75 * schedule.iterations))
+        gaussians = pdfs * schedule.mixtures ** min(1, grown)
         options = [
             f"--mix-up={round(gaussians) if iteration < schedule.iterations else 0}",
             f"--power={0 if schedule.even else 0.25}",

@@ -23,6 +23,7 @@ from avfuse.models.views import AUDIO, VIDEO, Observation, View, composed, featu
 
 SILENCE_STRIDE = 4  # silence would otherwise outweigh the rest
 _LDA_ROWS = 4000
+_AMPLE = 500  # utterances
 
 
 def _distinct(sources: Sequence[Source], views: Sequence[View]) -> list[Source]:
@@ -33,12 +34,14 @@ def _distinct(sources: Sequence[Source], views: Sequence[View]) -> list[Source]:
 
 
 def aligned(
-    views: Sequence[View], sources: Sequence[Source], alignments: Path, shard: int
+    views: Sequence[View], sources: Sequence[Source], alignments: Path, shard: int, turn: int | None = None
 ) -> Iterator[tuple[Observation, Array]]:
-    """Every copy of each utterance that the views can train on, with its alignment."""
-    known = read_alignments(alignments, shard)
-    for source in _distinct(sources, views):
-        for each in source.read(shard, crops=any(view.motion for view in views)):
+    """Each utterance that the views can train on, with its alignment: every copy, or the one whose `turn` it is."""
+    known, copies = read_alignments(alignments, shard), _distinct(sources, views)
+    for number, source in enumerate(copies):
+        keys = source.keys(shard)
+        own = keys if turn is None else keys[(number + turn) % len(copies) :: len(copies)]
+        for each in source.observe(own, crops=any(view.motion for view in views)):
             if each.key in known and all(view.usable(each) for view in views):
                 yield each, known[each.key]
 
@@ -49,12 +52,16 @@ class Pass:
 
     sources: Sequence[Source]
     alignments: Path
+    turn: int | None = None  # see `rough`
+
+    def rough(self, turn: int) -> Pass:
+        """For estimates that later ones refine: one copy of each utterance, and at the next turn another."""
+        return replace(self, turn=turn) if self.sources[0].size >= _AMPLE else self
 
     def _feed(self, views: Sequence[View], shards: Sequence[int]) -> Iterator[Keyed]:
         for shard in shards:
-            yield from (
-                (each.key, features(views, each)) for each, _ in aligned(views, self.sources, self.alignments, shard)
-            )
+            for each, _ in aligned(views, self.sources, self.alignments, shard, self.turn):
+                yield each.key, features(views, each)
 
     def _accumulate(
         self,

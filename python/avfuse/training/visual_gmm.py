@@ -73,7 +73,7 @@ def train_visual_gmms(folder: Path, hmm: Path, data: Pass, view: View, fusing: F
     """`final.mdl`: a Kaldi model with the audio model's transitions and pdf ids, over visual features."""
     save_stream(folder, [view])
 
-    def adapt(mixtures: int, update: str, iterations: int) -> None:
+    def adapt(data: Pass, mixtures: int, update: str, iterations: int) -> None:
         _background(folder, data, hmm, mixtures)
         (folder / "final.mdl").write_bytes((folder / "background.mdl").read_bytes())
         for iteration in range(iterations):
@@ -83,7 +83,7 @@ def train_visual_gmms(folder: Path, hmm: Path, data: Pass, view: View, fusing: F
             )
 
     for iteration in range(fusing.mllt):  # on single Gaussians, which are cheap
-        adapt(1, "mv", 1)
-        data.update_mllt(folder, f"mllt.{iteration}")
-    adapt(fusing.mixtures, fusing.update, fusing.iterations)
+        adapt(data.rough(iteration), 1, "mv", 1)
+        data.rough(iteration).update_mllt(folder, f"mllt.{iteration}")
+    adapt(data, fusing.mixtures, fusing.update, fusing.iterations)
     (folder / "background.mdl").unlink()
