@@ -27,7 +27,7 @@ start=$imported
 if [ -f "$cut/tune/text" ]; then
   steps/extract_sound.sh --like "$imported" "$cut/tune" "$dir/wav" "$dir/known"
   steps/make_features.sh "$imported" "$dir/known" "$dir/known_feats"
-  steps/adapt_audio.sh --sat false "$dir/known_feats" "$dir/lang" "$imported" "$dir/adapted"
+  steps/adapt_audio.sh --sat false --adapt-relevance 3 "$dir/known_feats" "$dir/lang" "$imported" "$dir/adapted"
   start=$(first_model "$dir/adapted" "$imported")
 fi
 steps/label.sh "$dir/lang" "$dir/graph" "$dir/feats" "$start" "$dir/first_labels"

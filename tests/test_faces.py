@@ -93,6 +93,16 @@ def test_real_people_keep_their_numbers(real):
     assert [list(scenes[n].mouths) for n in (20, 45, 70)] == [[1], [2], [1]]
 
 
+def test_a_jump_cut_between_sittings_keeps_both_numbers(real):
+    def sitting(sentences):
+        clips = [real / "talkers" / name for name in sentences]
+        return beside(*([frame.image.copy() for frame in read_frames(clip, 0, 1)] for clip in clips), 25)
+
+    before = sitting(["fcmh0/si2084.mp4", "fjre0/sa1.mp4"])
+    scenes = scenes_of(before + sitting(["fcmh0/sx104.mp4", "fjre0/sx126.mp4"]))
+    assert [sorted(scenes[n].mouths) for n in (20, 45)] == [[1, 2], [1, 2]]
+
+
 def test_each_word_has_its_speakers_face(demo_work, dialogue, tmp_path):
     call = ("transcribe", demo_work / "model", dialogue, "--format")
     result = json.loads(avfuse(*call, "json", "--render", tmp_path / "drawn.mp4").stdout)

@@ -16,7 +16,7 @@ from avfuse.recogniser.signs import sound_changes
 from avfuse.recogniser.transcript import Phone, Segment, Transcript, Word
 from avfuse.threads import threaded_map
 
-_WINDOW, _EARLIEST_CUT, _LATEST_CUT = 14.0, 4.67, 13.0  # seconds
+_WINDOW, _EARLIEST_CHANGE, _EARLIEST_CUT, _LATEST_CUT = 14.0, 2.0, 4.67, 13.0  # seconds
 _PAUSE = 15  # frames on either side, over which the best place to cut a window is judged
 _CAPTION_GAP = 1.0  # seconds without words that end a segment
 
@@ -43,19 +43,27 @@ class Dictation:
     def _utterances(self) -> Iterator[_Utterance]:
         job, fuser, start = self._job, self._proposer.fuser, 0.0
         while (end := job.recording.read_until(start + _WINDOW)) > start:
-            if end == start + _WINDOW:  # a window that ends in a pause is encoded only once
+            is_monologue = not job.follower.wanted and len(job.recording.faces_in(start, end)) < 2
+            if end == start + _WINDOW and is_monologue:  # a window that ends in a pause is encoded only once
                 end = job.recording.pause_in(start, end, _EARLIEST_CUT, _LATEST_CUT) or end
             window = job.survey(fuser, (start, end))
-            cut = self._pause_in(start, self._proposer.streams(*window)) if end == start + _WINDOW else end
+            cut = end
+            if end == start + _WINDOW:
+                cut = self._last_change(start, end) or self._pause_in(start, self._proposer.streams(*window))
             turns = job.follower.turns((start, cut))
-            whole = turns == [(start, end)]
-            if job.follower.wanted and not whole:
+            if job.follower.wanted:
                 turns = [turn for turn in turns if job.follower.speaker(*turn) == job.follower.wanted]
-            for turn, seen in zip(turns, [window] if whole else job.observe(fuser, turns), strict=True):
+            parts = [window] if turns == [(start, end)] else job.observe(fuser, turns)
+            for turn, seen in zip(turns, parts, strict=True):
                 if utterance := self._heard(turn[0], *seen):
                     yield utterance
             job.recording.forget_before(cut)
             start = self._end = cut
+
+    def _last_change(self, start: float, end: float) -> float | None:
+        """Of speaker. A window that is cut there splits nobody's sentence."""
+        changes = [time for time, _ in self._job.follower.turns((start, end))]
+        return max((time for time in changes if _EARLIEST_CHANGE <= time - start <= _LATEST_CUT), default=None)
 
     def _pause_in(self, start: float, streams: Streams) -> float:
         """The time that is least like speech, by the model."""

@@ -26,10 +26,11 @@ from avfuse.models.streams import copy_stream, is_speaker_adapted, loop_scale_of
 from avfuse.models.views import AUDIO, VIDEO, composed
 from avfuse.training.alignments import align_all, align_shards, fused_scores
 from avfuse.training.gmm import trained_system
-from avfuse.training.statistics import Pass, aligned
+from avfuse.training.phone_shifts import shift_phones
+from avfuse.training.statistics import AMPLE, Pass, aligned
 from avfuse.training.visual_gmm import map_adapted
 
-_MAP_ITERATIONS = 3
+_SHIFT_ITERATIONS, _MAP_ITERATIONS = 3, 3
 _AUDIO_WEIGHT = 0.5  # in the fused model's alignments
 _FMLLR_UTTERANCES = 400
 _SAT_SPEAKERS, _SAT_UTTERANCES = 10, 5
@@ -77,7 +78,8 @@ def adapt_model(
 ) -> None:
     """The system's GMM stream after fMLLR, then MAP with this `relevance`, realigning as it goes.
 
-    A speaker-adapted model stays one, and with `sat` any model becomes one.
+    With both, and little speech, phone shifts come between them. A speaker-adapted model stays one, and with `sat`
+    any model becomes one.
     """
     copy_stream(folder, system.hmm)
     own, priors = trained_system(folder, system.lang), scratch_in(folder, "priors")
@@ -86,14 +88,19 @@ def adapt_model(
         _global_fmllr(folder, Pass(sources, folder))
     if sat and not is_speaker_adapted(folder):
         shutil.copyfile(folder / "final.mdl", folder / "final.alimdl")
-    copy_stream(priors, folder)
     if relevance is None:
         return
+    if fmllr and not is_speaker_adapted(folder) and sources[0].size < AMPLE:
+        for _ in range(_SHIFT_ITERATIONS):
+            shift_phones(folder, system.lang, Pass(sources, folder))
+            align_all(folder, own, sources[0])
+    copy_stream(priors, folder)
     for iteration in range(_MAP_ITERATIONS):
         if is_speaker_adapted(folder):
             sources = speaker_adapted(folder, system.lang, sources, folder, folder)
         realign = partial(align_shards, folder, own, sources[0])
-        statistics = Pass(sources, folder).statistics(folder, f"map.{iteration}", before=realign)
+        data = Pass(sources, folder).rough(iteration) if iteration + 1 < _MAP_ITERATIONS else Pass(sources, folder)
+        statistics = data.statistics(folder, f"map.{iteration}", before=realign)
         (folder / "final.mdl").write_bytes(map_adapted(priors / "final.mdl", statistics, relevance, "mvw"))
     if is_speaker_adapted(folder):
         _update_first_pass_model(folder, priors / "final.alimdl", Pass(sources, folder), relevance)

@@ -23,7 +23,7 @@ from avfuse.models.views import AUDIO, VIDEO, Observation, View, composed, featu
 
 SILENCE_STRIDE = 4  # silence would otherwise outweigh the rest
 _LDA_ROWS = 4000
-_AMPLE = 500  # utterances
+AMPLE = 500  # utterances
 
 
 def _distinct(sources: Sequence[Source], views: Sequence[View]) -> list[Source]:
@@ -56,7 +56,7 @@ class Pass:
 
     def rough(self, turn: int) -> Pass:
         """For estimates that later ones refine: one copy of each utterance, and at the next turn another."""
-        return replace(self, turn=turn) if self.sources[0].size >= _AMPLE else self
+        return replace(self, turn=turn) if self.sources[0].size >= AMPLE else self
 
     def _feed(self, views: Sequence[View], shards: Sequence[int]) -> Iterator[Keyed]:
         for shard in shards:

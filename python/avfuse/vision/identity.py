@@ -50,8 +50,9 @@ class People:
         for number, person in self._people.items():
             if person.last < since:
                 gap = since - person.last
-                swapped = gap < _NO_GAP and person.last - person.changed > _TURMOIL and not company
-                stayed = overlap(pose, person.pose) and gap < _BLINK and not cut and not swapped
+                swapped = gap < _NO_GAP and person.last - person.changed > _TURMOIL
+                same_shot = company or not (cut or swapped)  # a jump cut leaves the others in sight
+                stayed = overlap(pose, person.pose) and gap < _BLINK and same_shot
                 margins[number] = person.likeness(look) - (-1 if stayed else _SAME)
         return max(margins, key=margins.__getitem__) if margins and max(margins.values()) > 0 else None
 
