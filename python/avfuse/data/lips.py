@@ -24,7 +24,6 @@ from avfuse.vision.cast import main_mouths
 from avfuse.vision.degrade import jitter, recode, ruin
 from avfuse.vision.detect import detect_face
 from avfuse.vision.features import Lips, describe_crops, describe_mouths
-from avfuse.vision.motion import motion_of
 from avfuse.vision.networks import largest_face
 from avfuse.vision.regions import MouthFinder
 from avfuse.vision.sheet import evenly_chosen, write_sheet
@@ -67,7 +66,7 @@ def _mouths(utterance: Utterance, finder: MouthFinder) -> list[Mouth]:
 
 
 def _track(
-    folder: Path, shard: int, utterances: Sequence[Utterance], finder: MouthFinder, shown: Collection[str]
+    folder: Path, shard: int, utterances: Sequence[Utterance], finder: MouthFinder, shown: Collection[str], motion: bool
 ) -> tuple[list[str], list[tuple[str, Array]]]:
     """The keys in which a face is mostly missing, and a crop for each key that is to be `shown`."""
     missing, tiles = [], []
@@ -80,16 +79,20 @@ def _track(
                 missing.append(each.key)
             if each.key in shown:
                 tiles.append((each.key, lips.crops[len(lips.crops) // 2].copy()))
-            yield each.key, lips_entry(lips)
+            yield each.key, lips_entry(lips, motion=motion)
 
     write_shard(folder, shard, entries())
     return missing, tiles
 
 
-def track_lips(folder: Path, utterances: Sequence[Utterance], finder: MouthFinder) -> None:
-    """`feats.scp` (DCT), `mouths.scp`, `track.scp` (time, confidence), `sheet.png`, and `missing.txt`: no face."""
+def track_lips(folder: Path, utterances: Sequence[Utterance], finder: MouthFinder, motion: bool = False) -> None:
+    """`feats.scp` (DCT), `mouths.scp`, `track.scp` (time, confidence), `sheet.png`, and `missing.txt`: no face.
+
+    With `motion`, those features go into `motion.scp`, so that training need not compute them at every pass.
+    """
     shown = {each.key for each in evenly_chosen(utterances)}
-    tasks = [partial(_track, folder, shard, part, finder, shown) for shard, part in enumerate(split(utterances), 1)]
+    shards = enumerate(split(utterances), 1)
+    tasks = [partial(_track, folder, shard, part, finder, shown, motion) for shard, part in shards]
     results = run_tasks(folder, "track", tasks, len(utterances))
     write_lines(folder / "missing.txt", (key for missing, _ in results for key in missing))
     write_sheet(folder / "sheet.png", [tile for _, tiles in results for tile in tiles])
@@ -119,7 +122,7 @@ def _alter(folder: Path, lips: Source, shard: int, faults: Sequence[str], seed: 
             random = generator(seed, key)
             crops = ruin(each.crops, random, faults) if faults else recode(jitter(each.crops, random), random)
             altered = describe_crops(each.times, each.confidence, crops)
-            yield key, lips_entry(altered, crops=bool(faults)) | ({"motion": motion_of(altered)} if motion else {})
+            yield key, lips_entry(altered, bool(faults), motion)
 
     write_shard(folder, shard, entries())
 

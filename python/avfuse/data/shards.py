@@ -10,6 +10,7 @@ from avfuse.arrays import Array
 from avfuse.audio.frontend import Sound
 from avfuse.io.tables import ark_writer, read_ark
 from avfuse.vision.features import Lips
+from avfuse.vision.motion import motion_of
 
 
 def write_shard(folder: Path, shard: int, entries: Iterable[tuple[str, dict[str, Array]]]) -> None:
@@ -46,10 +47,12 @@ def read_sounds(folder: Path, shard: int) -> Iterator[tuple[str, Sound]]:
     return ((key, Sound(features, levels[:, 0])) for (key, features), (_, levels) in zip(*tables, strict=True))
 
 
-def lips_entry(lips: Lips, crops: bool = True) -> dict[str, Array]:
+def lips_entry(lips: Lips, crops: bool = True, motion: bool = False) -> dict[str, Array]:
     entry = {"feats": lips.features, "track": np.column_stack([lips.times, lips.confidence])}
     if crops and lips.crops is not None:
         entry["mouths"] = lips.crops.reshape(-1, lips.crops.shape[2])  # the pictures one below the other
+    if motion:
+        entry["motion"] = motion_of(lips)
     return entry
 
 

@@ -140,17 +140,19 @@ class Source:
     def read(self, shard: int, crops: bool = False) -> list[Observation]:
         return self.observe(self.keys(shard), crops)
 
-    def observe(self, keys: Sequence[str], crops: bool = False) -> list[Observation]:
-        return [_stretched(each, self.least_frames) for each in self._observations(keys, crops)]
+    def observe(self, keys: Sequence[str], crops: bool = False, motion: bool = False) -> list[Observation]:
+        """`motion` reads the crops only where their motion features are not stored."""
+        crops = crops or (motion and not (self.lips and (self.lips / "motion.scp").exists()))
+        return [_stretched(each, self.least_frames) for each in self._observations(keys, crops, crops or motion)]
 
     def memory(self, key: str) -> Array:
         """What a pretrained model reads an utterance's words from."""
         assert self.sound
         return _look_up(self.sound / "memory.scp", [key])[0]
 
-    def _observations(self, keys: Sequence[str], crops: bool) -> Iterator[Observation]:
+    def _observations(self, keys: Sequence[str], crops: bool, motion: bool) -> Iterator[Observation]:
         """Without sound, the HMM frames are the pictures."""
-        seen = dict(self._lips(self.lips, keys, crops)) if self.lips else {}
+        seen = dict(self._lips(self.lips, keys, crops, motion)) if self.lips else {}
         if not self.sound:
             yield from (Observation(key, seen[key].times, None, seen[key], self.condition) for key in keys)
             return
@@ -178,15 +180,15 @@ class Source:
         sums, squares = _look_up(folder / "cmvn.scp", [self.talkers[key]])[0]
         return normalised(self.front, sound, np.array([np.full(len(sums) - 1, sums[-1]), sums[:-1], squares[:-1]]))
 
-    def _lips(self, folder: Path, keys: Sequence[str], crops: bool) -> Iterator[tuple[str, Lips]]:
-        def pictured(name: str) -> Sequence[Array | None]:
-            return _look_up(folder / name, keys) if crops and (folder / name).exists() else [None] * len(keys)
+    def _lips(self, folder: Path, keys: Sequence[str], crops: bool, motion: bool) -> Iterator[tuple[str, Lips]]:
+        def optional(name: str, wanted: bool) -> Sequence[Array | None]:
+            return _look_up(folder / name, keys) if wanted and (folder / name).exists() else [None] * len(keys)
 
         tables = _look_up(folder / "feats.scp", keys), _look_up(folder / "track.scp", keys)
-        rows = zip(keys, *tables, pictured("mouths.scp"), pictured("motion.scp"), strict=True)
-        for key, features, track, strip, motion in rows:
+        rows = zip(keys, *tables, optional("mouths.scp", crops), optional("motion.scp", motion), strict=True)
+        for key, features, track, strip, stored in rows:
             pictures = None if strip is None else unstacked(strip, len(track))
             if math.isnan(offset := self.offsets.get(key, 0.0)):
-                yield key, Lips(track[:, 0], np.zeros_like(track[:, 1]), features, pictures, motion)
+                yield key, Lips(track[:, 0], np.zeros_like(track[:, 1]), features, pictures, stored)
             else:
-                yield key, Lips(track[:, 0] + offset, track[:, 1], features, pictures, motion)
+                yield key, Lips(track[:, 0] + offset, track[:, 1], features, pictures, stored)

@@ -17,6 +17,7 @@ _BY_UTTERANCE = (
     "levels.scp",
     "track.scp",
     "mouths.scp",
+    "motion.scp",
 )
 _AS_THEY_ARE = ("frontend.json", "frame_shift", "lips.json", "face.mat", "conf/*")
 

@@ -20,7 +20,7 @@ from avfuse.io.text import write_lines, write_table
 from avfuse.jobs.cache import reads
 from avfuse.jobs.staging import output
 from avfuse.models.streams import front_end_of
-from avfuse.training.lip_plan import wants_motion
+from avfuse.training.lip_plan import suits_motion, wants_motion
 from avfuse.vision.regions import MouthFinder, boxes_beside
 from avfuse.vision.weights import network_folder
 
@@ -73,6 +73,7 @@ def make_lips(
     *,
     face: Path | None,
     mouths: str,
+    lip_features: str,
     visual_features: Path | None,
     visual_rate: float,
     pool: Path | None,
@@ -108,7 +109,8 @@ def make_lips(
     elif tracked:
         make_template(out, utterances, mouths)
         shutil.copyfile(out / "face.mat", beside / "face.mat")
-    track_lips(out, utterances, MouthFinder(mouths, read_matrix(out / "face.mat") if tracked else None))
+    finder = MouthFinder(mouths, read_matrix(out / "face.mat") if tracked else None)
+    track_lips(out, utterances, finder, suits_motion(lip_features, (each.speaker for each in utterances)))
 
 
 def augment_lips(data_dir: Path, copies_dir: Path, *, visual_copies: int, lip_features: str, seed: int) -> None:

@@ -1,6 +1,7 @@
 """What the corpus decides about its lip reader: the features, the classes, their size, and the pictures' offset."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,18 +25,22 @@ USUAL_OFFSET, _BENEFIT = -0.04, 1.05  # the lips lead the sound a little; anothe
 _OFFSET_UTTERANCES, _OFFSET_COLUMNS = 120, 60
 
 
-def wants_motion(choice: str, source: Source) -> bool:
-    """For `--lip-features`: dct, motion, or auto, which goes by the number of talkers.
+def suits_motion(choice: str, talkers: Iterable[str]) -> bool:
+    """For `--lip-features`: dct, motion, or auto, which goes by the talkers, given once for each utterance.
 
     A talker with one utterance does not count: Kaldi's data folders list unknown talkers so.
     """
+    if choice != "auto":
+        return choice == "motion"
+    return sum(count > 1 for count in Counter(talkers).values()) >= _MANY_TALKERS
+
+
+def wants_motion(choice: str, source: Source) -> bool:
     assert source.lips
     pictured = (source.lips / "mouths.scp").exists()
     if choice == "motion" and not pictured:
         raise AvfuseError("--lip-features motion needs pictures of the mouth, which --visual-features does not give")
-    if choice != "auto":
-        return choice == "motion"
-    return pictured and sum(count > 1 for count in Counter(source.talkers.values()).values()) >= _MANY_TALKERS
+    return pictured and suits_motion(choice, source.talkers.values())
 
 
 def _speech_frames(hmm: Path, lang: Path, data: Pass) -> float:

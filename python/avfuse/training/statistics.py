@@ -41,7 +41,7 @@ def aligned(
     for number, source in enumerate(copies):
         keys = source.keys(shard)
         own = keys if turn is None else keys[(number + turn) % len(copies) :: len(copies)]
-        for each in source.observe(own, crops=any(view.motion for view in views)):
+        for each in source.observe(own, motion=any(view.motion for view in views)):
             if each.key in known and all(view.usable(each) for view in views):
                 yield each, known[each.key]
 

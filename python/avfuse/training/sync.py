@@ -64,7 +64,7 @@ def _clip(each: Observation, recording: str, states: Array, view: View) -> _Clip
 
 def _read(data: Pass, recordings: Mapping[str, str], classes: Array, view: View, shard: int, step: int) -> list[_Clip]:
     source, known = data.sources[0], read_alignments(data.alignments, shard)
-    observations = source.observe([key for key in source.keys(shard) if key in known][::step], view.motion)
+    observations = source.observe([key for key in source.keys(shard) if key in known][::step], motion=view.motion)
     clips = [_clip(each, recordings[each.key], classes[known[each.key]], view) for each in observations]
     return [clip for clip in clips if clip.seen.any()]
 
