@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 from avfuse.io.text import write_table
 from avfuse.kaldi.install import search_path
-from avfuse.threads import ONE_THREAD
 from large import time_large, time_scaling
 from timing import AVFUSE, compare, timed
 from whisper import time_whisper
@@ -219,7 +218,8 @@ def main() -> None:
     )
     parser.add_argument("--released", type=Path, help="a checkout of version 0.1.0, to time whole runs beside")
     options = parser.parse_intermixed_args()
-    os.environ.update(ONE_THREAD, PATH=search_path())
+    os.environ.update(OPENBLAS_NUM_THREADS="1", PATH=search_path())  # with more, Kaldi is slower
+    os.environ.pop("OMP_NUM_THREADS", None)  # it would hold avfuse to fewer threads than it has cores
     options.scratch.mkdir(parents=True, exist_ok=True)
     rows = Rows(options.data.absolute(), options.scratch.absolute())
     others: dict[str, Callable[[], None]] = {

@@ -17,7 +17,11 @@ _MODEL = "openai/whisper-base"
 _PEER = (sys.executable, Path(__file__).with_name("peer_whisper.py"))
 
 
-def _compare(label: str, model: Path, converted: Path, said: Mapping[Path, Sequence[str]], target: float) -> None:
+def _compare(
+    label: str, model: Path, converted: Path, warm_up: Path, said: Mapping[Path, Sequence[str]], target: float
+) -> None:
+    for command in ([*AVFUSE, "transcribe", model], [*_PEER, converted]):  # which brings its files into memory
+        timed([*command, warm_up], cores=2)
     ours = timed([*AVFUSE, "transcribe", model, *said], cores=2)
     theirs = timed([*_PEER, converted, *said], cores=2)
     texts = [line.partition(" ")[2] for line in ours.output.splitlines()], theirs.output.splitlines()
@@ -31,10 +35,10 @@ def compare_whisper(model: Path, test: Path, scratch: Path) -> None:
     """On the clips of a data directory, and on ten minutes of them one after another."""
     converted, clips = scratch / "faster-whisper", {each.video: each.words for each in read_data(test) if each.video}
     TransformersConverter(str(fetch(_MODEL)), copy_files=["tokenizer.json"]).convert(str(converted), None, "int8", True)
-    _compare(f"{len(clips)} clips", model, converted, clips, 2)
+    _compare(f"{len(clips)} clips", model, converted, min(clips), clips, 2)
     long = scratch / "ten_minutes.mp4"
     said = [word for clip in join(cycle(clips), long, 600) for word in clips[clip]]
-    _compare("ten minutes", model, converted, {long: said}, 1)
+    _compare("ten minutes", model, converted, min(clips), {long: said}, 1)
 
 
 def time_whisper(data: Path, scratch: Path) -> None:

@@ -1,6 +1,7 @@
 """Where PyTorch's networks run, and in what form they run fastest there."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor, nn
@@ -52,9 +53,15 @@ class _Halved(nn.Module):
         return result
 
 
+def _faster(layer: nn.Linear) -> nn.Module:
+    return _Packed(layer) if layer.weight.dtype == torch.bfloat16 else _Halved(layer)
+
+
 def pack(model: nn.Module) -> None:
     """On an x86 processor, make a model's linear layers faster. It can then be neither trained nor saved."""
     if device().type == "cpu" and torch.cpu.get_capabilities().get("avx2"):
-        for name, layer in list(model.named_modules()):
-            if isinstance(layer, nn.Linear):
-                model.set_submodule(name, _Packed(layer) if layer.weight.dtype == torch.bfloat16 else _Halved(layer))
+        layers = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
+        names = sorted(layers, key=lambda name: -layers[name].weight.numel())
+        with ThreadPoolExecutor(2) as pool:  # one for the output layer, which is as large as all the others
+            for name, packed in zip(names, pool.map(_faster, map(layers.pop, names)), strict=True):
+                model.set_submodule(name, packed)

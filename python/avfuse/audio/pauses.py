@@ -11,7 +11,7 @@ _CONTEXT = 1000  # hops on either side, over which the floor and the voice's lev
 _QUIET = 0.45  # of the way from the floor to the voice, in dB
 _LEAST_RANGE = 4.0  # dB, below which nobody speaks
 _PAUSE, _MARGIN, _SHORTEST, _LONGEST = 35, 100, 30, 1400  # hops
-_DEPTH, _NEAR_FLOOR = 15.0, 0.25  # of a clear pause: dB below the voice, and the part of the way up from the floor
+_DEPTH, _NEAR_FLOOR = 7.0, 0.3  # of a clear pause: dB below the voice, and the part of the way up from the floor
 
 
 def _levels(samples: Array, rate: int) -> Array:

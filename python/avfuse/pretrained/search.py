@@ -67,7 +67,9 @@ def search(
         lead = best
         for parent, token, gain in steps:
             path, score = paths[parent], paths[parent].score + gain
-            if score + path.fit + _FRAGMENT_COST < lead - _MARGIN:  # no word that it makes could save it
+            if (
+                score + path.fit + _FRAGMENT_COST < lead - _MARGIN
+            ):  # its word would have to fit better than any usually does
                 continue
             if token == network.end:
                 text = network.text(path.tokens).strip()

@@ -43,8 +43,8 @@ class Dictation:
     def _utterances(self) -> Iterator[_Utterance]:
         job, fuser, start = self._job, self._proposer.fuser, 0.0
         while (end := job.recording.read_until(start + _WINDOW)) > start:
-            is_monologue = not job.follower.wanted and len(job.recording.faces_in(start, end)) < 2
-            if end == start + _WINDOW and is_monologue:  # a window that ends in a pause is encoded only once
+            has_turns = job.follower.wanted or job.recording.has_company(start, end)
+            if end == start + _WINDOW and not has_turns:  # a window that ends in a pause is encoded only once
                 end = job.recording.pause_in(start, end, _EARLIEST_CUT, _LATEST_CUT) or end
             window = job.survey(fuser, (start, end))
             cut = end

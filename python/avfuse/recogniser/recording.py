@@ -62,6 +62,10 @@ class Recording:
         """The liveliest first. Features from elsewhere are those of face 1."""
         return [1] if self._features else by_liveliness(self._scenes_in(start, end))[:_MOST_FACES]
 
+    def has_company(self, start: float, end: float) -> bool:
+        """Whether any picture shows several faces."""
+        return any(len(scene.mouths) > 1 for scene in self._scenes_in(start, end))
+
     def lips(self, face: int, start: float, end: float) -> Lips:
         if not self._features:
             return describe_mouths(mouths_of(self._scenes_in(start, end), face), start)
