@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
 
-from avfuse.arrays import Array
+from avfuse.arrays import Array, log_posteriors
 from avfuse.errors import AvfuseError
 
 RULES = ("audio", "video", "max", "min", "product", "sum", "hybrid")
@@ -26,11 +25,11 @@ class Rule:
 
     def __call__(self, audio: Array, video: Array) -> Array:
         """Log posteriors (..., classes) from each classifier's log-likelihoods, for equal priors (equation 6)."""
-        ear, eye = log_softmax(audio.astype(float), axis=-1), log_softmax(video.astype(float), axis=-1)
+        ear, eye = log_posteriors(audio.astype(float)), log_posteriors(video.astype(float))
         with np.errstate(divide="ignore"):
             added = np.logaddexp(ear + np.log(self.alpha), eye + np.log(self.beta))
         rules = {"audio": ear, "video": eye, "max": np.maximum(ear, eye), "min": np.minimum(ear, eye), "sum": added}
         rules["product"] = self.alpha * ear + self.beta * eye
         # Equation 9 as its prose has it: the product where the audio's posteriors vary much. The print reverses it.
         rules["hybrid"] = np.where(np.exp(ear).std(axis=-1, keepdims=True) >= self.threshold, rules["product"], added)
-        return np.asarray(log_softmax(rules[self.name], axis=-1))
+        return log_posteriors(rules[self.name])

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import log_softmax
 
-from avfuse.arrays import Array
+from avfuse.arrays import Array, log_posteriors
 from avfuse.fusion.gate import train_gate
 
 _UNITS, _STEPS, _DECAY = 8, 1500, 1e-2
@@ -20,7 +19,7 @@ def score_cues(scores: Array) -> Array:
     ranked = -np.sort(-scores, axis=-1)
     spread = scores.std(axis=-1) + 1e-6
     margins = [(ranked[..., 0] - ranked[..., min(rank, scores.shape[-1] - 1)]) / spread for rank in (1, 4)]
-    posteriors = np.exp(log_softmax(3 * scores / spread[..., None], axis=-1))
+    posteriors = np.exp(log_posteriors(3 * scores / spread[..., None]))
     agreement = np.einsum("isc,ic->is", posteriors, posteriors.sum(axis=1)) - np.square(posteriors).sum(axis=-1)
     return np.hstack([ranked[..., 0], np.log(spread), *margins, agreement], dtype=np.float32)
 
@@ -42,4 +41,4 @@ class LearnedRule:
     def __call__(self, scores: Array) -> Array:
         """Log posteriors (items, classes)."""
         weighted = np.einsum("is,isc->ic", self._gate(score_cues(scores)), _relative(scores))
-        return np.asarray(log_softmax(weighted, axis=-1))
+        return log_posteriors(weighted)

@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.special import log_softmax
 
-from avfuse.arrays import Array, generator
+from avfuse.arrays import Array, generator, log_posteriors
 from avfuse.data.source import Source
 from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import Side, System, alone
@@ -47,7 +46,7 @@ def _exponents(truth: Array, likes: Array) -> Array:
     prior = np.log(counts[counts > 0]).astype(np.float32)
 
     def loss(exponents: Array) -> tuple[float, Array]:
-        logs = log_softmax(np.tensordot(exponents.astype(np.float32), likes, 1) + prior, axis=1)
+        logs = log_posteriors(np.tensordot(exponents.astype(np.float32), likes, 1) + prior)
         errors = np.exp(logs)
         errors[frames, truth] -= 1
         return -float(logs[frames, truth].mean()), np.tensordot(likes, errors, 2).astype(float) / len(truth)
