@@ -98,8 +98,8 @@ def test_a_jump_cut_between_sittings_keeps_both_numbers(real):
         clips = [real / "talkers" / name for name in sentences]
         return beside(*([frame.image.copy() for frame in read_frames(clip, 0, 1)] for clip in clips), 25)
 
-    before = sitting(["fcmh0/si2084.mp4", "fjre0/sa1.mp4"])
-    scenes = scenes_of(before + sitting(["fcmh0/sx104.mp4", "fjre0/sx126.mp4"]))
+    before = sitting(["fcmh0/si2084.mp4", "fjre0/sx216.mp4"])
+    scenes = scenes_of(before + sitting(["fcmh0/sx14.mp4", "fjre0/si1587.mp4"]))
     assert [sorted(scenes[n].mouths) for n in (20, 45)] == [[1, 2], [1, 2]]
 
 
