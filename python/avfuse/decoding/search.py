@@ -31,9 +31,8 @@ class Search:
     max_active: int = 7000
     acoustic_scale: float = 0.1
     decoders: int = 1  # Kaldi processes that share the utterances
-    min_active: int = (
-        50  # for lattices. Kaldi's 200 is most of the work on a small graph, and 20 loses a word at times.
-    )
+    # For lattices. Kaldi's 200 is most of the work on a small graph, and 20 loses a word at times.
+    min_active: int = 50
 
     @property
     def lattice_memory(self) -> int:

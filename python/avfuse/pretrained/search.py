@@ -67,9 +67,7 @@ def search(
         lead = best
         for parent, token, gain in steps:
             path, score = paths[parent], paths[parent].score + gain
-            if (
-                score + path.fit + _FRAGMENT_COST < lead - _MARGIN
-            ):  # its word would have to fit better than any usually does
+            if score + path.fit + _FRAGMENT_COST < lead - _MARGIN:  # its word is unlikely to save it
                 continue
             if token == network.end:
                 text = network.text(path.tokens).strip()

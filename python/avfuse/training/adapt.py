@@ -91,9 +91,10 @@ def adapt_model(
     if relevance is None:
         return
     if fmllr and not is_speaker_adapted(folder) and sources[0].size < AMPLE:
-        for _ in range(_SHIFT_ITERATIONS):
+        for iteration in range(_SHIFT_ITERATIONS):
+            if iteration:  # after the last shift, MAP realigns
+                align_all(folder, own, sources[0])
             shift_phones(folder, system.lang, Pass(sources, folder))
-            align_all(folder, own, sources[0])
     copy_stream(priors, folder)
     for iteration in range(_MAP_ITERATIONS):
         if is_speaker_adapted(folder):
