@@ -6,6 +6,7 @@ python benchmarks/devices.py; CUDA_VISIBLE_DEVICES= python benchmarks/devices.py
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -48,8 +49,10 @@ def _whisper(folder: Path, size: str, random: np.random.Generator) -> None:
     _time(f"Adapting Whisper-{size}", lambda: adapt(network, cycle([example]), clips, _STATES, random), clips)
     save_listener(folder / "adapted", network, adapt(network, cycle([example]), 1, _STATES, random)[0], True)
     listener = listener_in(folder / "adapted")
-    _time("Its encoder", lambda: [listener.hear(example.samples, _FRAMES) for _ in range(clips)], clips)
-    memory = torch.from_numpy(listener.hear(example.samples, _FRAMES)[1])
+    clip = example.samples, _FRAMES
+    _time("Its encoder, a clip at a time", lambda: [list(listener.hear([clip])) for _ in range(clips)], clips)
+    _time("Its encoder, on a shard of clips", lambda: list(listener.hear([clip] * _CLIPS)), _CLIPS)
+    memory = torch.from_numpy(next(listener.hear([clip]))[1])
 
     @torch.inference_mode()
     def decode() -> None:
@@ -63,13 +66,12 @@ def _whisper(folder: Path, size: str, random: np.random.Generator) -> None:
 
 def _lip_network(random: np.random.Generator) -> None:
     times, crops = np.arange(_FRAMES) / 100, random.normal(size=(_FRAMES // 4, MOUTH_HEIGHT, MOUTH_WIDTH))
+    crops = crops.astype(np.float16)
     examples = [training.Example(crops, times[::4], times, random.integers(_STATES, size=_FRAMES), (0, _FRAMES))]
     network, excerpts = Network(0, _STATES, 4), training.Excerpts("video", 48, mirrored=True)
-    _time(
-        "Training the lip network",
-        lambda: training.fit(network, lambda _: iter([examples * _CLIPS]), 1, _CLIPS, excerpts, random),
-        _CLIPS,
-    )
+    for corpus in (600, 100_000):  # which decides the size of a batch
+        fit = partial(training.fit, network, lambda _: iter([examples * 4 * _CLIPS]), 1, corpus, excerpts, random)
+        _time(f"Training the lip network, on a corpus of {corpus:,} clips", fit, 4 * _CLIPS)
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ def train(make, folder):
 
 def hear(folder, classifier):
     listener = listener_in(folder)
-    features, memory = listener.hear(TONES, len(STATES))
+    _, (features, memory) = listener.hear([(TONES[:9600], 60), (TONES, len(STATES))])
     with torch.inference_mode():
         assert listener.network.stepper(torch.from_numpy(memory))([0], []).exp().sum() == pytest.approx(1, abs=1e-3)
         assert isinstance(listener.network.transcribe(TONES), str)
@@ -105,6 +105,19 @@ def in_a_new_process(*words):
 @pytest.mark.parametrize("make", ["make_whisper", "make_ctc"])
 def test_an_encoder_is_adapted_in_one_job_and_heard_in_others(make, tmp_path):
     in_a_new_process("adapt_and_hear", tmp_path, make)
+
+
+def encode_in_a_batch(folder):
+    make_whisper(folder)
+    network, clips = load_network(folder), [(TONES, True), (TONES[:6400], False), (np.tile(TONES, 15), True)]
+    for clip, together in zip(clips, network.encode_together(clips), strict=True):
+        for ours, alone in zip(together, network.encode(*clip), strict=True):
+            assert ours.shape == alone.shape
+            assert (ours - alone).abs().max() < (1e-4 if ours.dtype == torch.float32 else 0.1)
+
+
+def test_a_batch_is_encoded_as_its_clips_are_alone(tmp_path):
+    in_a_new_process("encode_in_a_batch", tmp_path)
 
 
 def adapt_with_any_threads(folder, make):

@@ -6,10 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from torch import Tensor, nn
 
+_GPU_BATCH = 32
+
 
 def device() -> torch.device:
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # the usual check starts CUDA, which forked jobs then cannot use
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def clips_at_once() -> int:
+    """For an encoder. A GPU is idle without a batch; on a processor, a batch's padding is only more work."""
+    return _GPU_BATCH if device().type == "cuda" else 1
 
 
 def may_load_before_forking() -> bool:

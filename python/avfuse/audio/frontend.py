@@ -95,12 +95,13 @@ def online_normalised(front: FrontEnd, sounds: Sequence[Sound]) -> list[Sound]:
             return [Sound(matrix, sound.levels) for (_, matrix), sound in entries]
 
 
-def _with_encoder(folder: str, sound: Sound, samples: Array) -> Sound:
+def _with_encoder(folder: str, sounds: Sequence[Sound], recordings: Sequence[Array]) -> list[Sound]:
     require_transformers()
     from avfuse.pretrained.listener import listener_in
 
-    features, memory = listener_in(Path(folder)).hear(samples, len(sound.features))
-    return Sound(np.hstack([sound.features, features]), sound.levels, memory)
+    clips = [(samples, len(sound.features)) for samples, sound in zip(recordings, sounds, strict=True)]
+    heard = zip(counted(sounds), listener_in(Path(folder)).hear(clips), strict=True)
+    return [Sound(np.hstack([sound.features, features]), sound.levels, memory) for sound, (features, memory) in heard]
 
 
 def analyse(front: FrontEnd, recordings: Sequence[Array]) -> list[Sound]:
@@ -121,7 +122,7 @@ def analyse(front: FrontEnd, recordings: Sequence[Array]) -> list[Sound]:
         for matrix, level in zip(features, levels, strict=True)
     ]
     if front.encoder:
-        return [_with_encoder(front.encoder, *pair) for pair in zip(counted(analysed), sounds, strict=True)]
+        return _with_encoder(front.encoder, analysed, sounds)
     return online_normalised(front, analysed)
 
 

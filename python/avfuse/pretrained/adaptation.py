@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from avfuse.arrays import Array
-from avfuse.devices import fastest_type
+from avfuse.devices import clips_at_once, fastest_type
 from avfuse.jobs.runner import launcher
 from avfuse.kaldi.programs import log
 from avfuse.pretrained.head import Classifier, Head
@@ -87,35 +87,41 @@ class _Training:
             logits = self.classifier(self.head(encoded)).flatten(0, 1)
         return functional.cross_entropy(logits.float(), wanted.flatten(), label_smoothing=_SMOOTHING)
 
-    def _hear(self, example: Example) -> tuple[Tensor, Tensor | float]:
-        """The encoder's rows, and the loss for the text."""
-        encoded, memory = self._network.encode(example.samples, example.text is not None)
-        if example.text is None or not self._updates:
-            return encoded, 0.0
-        return encoded, _WORD_WEIGHT * self._network.loss(memory, example.text)
+    def _text_loss(self, memory: Tensor, text: str | None) -> Tensor | float:
+        return 0.0 if text is None or not self._updates else _WORD_WEIGHT * self._network.loss(memory, text)
+
+    def _hear(self, group: Sequence[Example]) -> list[tuple[Example, Tensor, Tensor | float]]:
+        """Each example, with the encoder's rows and the loss for its text."""
+        outputs = self._network.encode_together([(each.samples, each.text is not None) for each in group])
+        return [
+            (each, encoded, self._text_loss(memory, each.text))
+            for each, (encoded, memory) in zip(group, outputs, strict=True)
+        ]
+
+    def _loss(self, example: Example, encoded: Tensor, for_text: Tensor | float) -> Tensor:
+        wanted = torch.from_numpy(example.states).to(encoded.device)
+        self._kept.append((encoded.detach().to(torch.bfloat16, copy=True), wanted))
+        return self._state_loss(encoded[None], wanted) + for_text
 
     def _learn(self, pool: Executor, examples: Sequence[Example], batch: int, replay: bool) -> list[float]:
         """Add their gradients. Dropout and sums go in order, so that nothing depends on the number of threads."""
-        losses, heard = [], pool.map(self._hear, examples)
+        heard = pool.map(self._hear, batched(examples, clips_at_once(), strict=False))
         if replay and self._kept:  # while the pool encodes
             rows, wanted = _excerpts(self._kept, self._random)
             torch.autograd.backward(self._state_loss(rows.to(fastest_type()), wanted))
-        for example, (encoded, for_text) in zip(examples, heard, strict=True):
-            wanted = torch.from_numpy(example.states).to(encoded.device)
-            self._kept.append((encoded.detach().to(torch.bfloat16, copy=True), wanted))
-            losses.append(self._state_loss(encoded[None], wanted) + for_text)
+        losses = [torch.stack([self._loss(*each) for each in group]) for group in heard]
         learning = [weights for group in self._optimiser.param_groups for weights in group["params"]]
         slopes_of = partial(torch.autograd.grad, inputs=learning, allow_unused=True)
-        for slopes in pool.map(slopes_of, [loss / batch for loss in losses]):
+        for slopes in pool.map(slopes_of, [group.sum() / batch for group in losses]):
             for weights, slope in zip(learning, slopes, strict=True):
                 weights.grad = slope if weights.grad is None else weights.grad + slope
-        return [loss.item() for loss in losses]
+        return torch.cat(losses).tolist()
 
     def run(self, pool: Executor, examples: Iterator[Example], steps: int, batch: int, pace: float) -> None:
         """The learning rate rises to `pace` times its highest, and then falls."""
-        losses = []
+        losses, at_once = [], launcher.nj * clips_at_once()
         for step in range(1, steps + 1):
-            for number, together in enumerate(batched(list(islice(examples, batch)), launcher.nj, strict=False)):
+            for number, together in enumerate(batched(list(islice(examples, batch)), at_once, strict=False)):
                 losses += self._learn(pool, together, batch, replay=not number)
             share = pace * min(10 * step / steps, 0.51 + 0.5 * math.cos(math.pi * step / steps))
             for group, rate in zip(self._optimiser.param_groups, (_ENCODER_RATE, _HEAD_RATE), strict=True):

@@ -52,6 +52,10 @@ class Network(ABC):
     def encode(self, samples: Array, for_words: bool) -> tuple[Tensor, Tensor]:
         """A middle and the last layer side by side, one row per `HOP`; and the memory that words are read from."""
 
+    def encode_together(self, clips: Sequence[tuple[Array, bool]]) -> list[tuple[Tensor, Tensor]]:
+        """`encode` of each, as one batch if padding does not change this family's results."""
+        return [self.encode(*clip) for clip in clips]
+
     @abstractmethod
     def stepper(self, memory: Tensor) -> Stepper: ...
 

@@ -16,7 +16,7 @@ from avfuse.models.neural.network import Network, network_frames
 from avfuse.models.views import AUDIO
 from avfuse.vision.degrade import jitter
 
-_BATCH = 8
+_LEAST_BATCH, _MOST_BATCH, _UPDATES = 8, 128, 200  # a batch grows once an epoch has so many updates
 _LEAST_STEPS, _MOST_STEPS = 24, 100  # network frames per training excerpt
 _RATE, _DECAY, _SMOOTHING = 3e-3, 0.1, 0.05
 _MIXING = 0.15  # of the beta distribution that blends two excerpts and their targets (mixup, Zhang et al. 2018)
@@ -56,7 +56,10 @@ def _excerpt(example: Example, spanned: int, excerpts: Excerpts, random: np.rand
     )
     places = middle + speed * (np.arange(length) - length / 2)
     times = np.interp(places, np.arange(len(example.times)), example.times)
-    frames = network_frames(example.rows.astype(np.float32), example.stamps, times, spanned, excerpts.modality)
+    first, last = np.searchsorted(example.stamps, times[[0, -1]])
+    near = slice(max(first - 1, 0), last + 1)
+    rows = torch.from_numpy(example.rows[near]).float().numpy()  # NumPy widens float16 far more slowly
+    frames = network_frames(rows, example.stamps[near], times, spanned, excerpts.modality)
     if frames.ndim == 3:
         if excerpts.mirrored and random.random() < 0.5:
             frames = frames[:, :, ::-1]
@@ -78,10 +81,11 @@ def fit(
     """Train for `count` epochs. `epochs(n)` gives epoch n's `total` examples, in groups that fit in memory."""
     network.to(device()).train()
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
+    size = min(max(total // _UPDATES, _LEAST_BATCH), _MOST_BATCH)
     for epoch in range(count):
         losses, done = [], 0
         for examples in epochs(epoch):
-            for chosen in np.array_split(random.permutation(len(examples)), -(-len(examples) // _BATCH)):
+            for chosen in np.array_split(random.permutation(len(examples)), -(-len(examples) // size)):
                 done += len(chosen)
                 progress = (epoch + done / total) / count
                 optimiser.param_groups[0]["lr"] = _RATE * min(
@@ -98,6 +102,6 @@ def fit(
                 optimiser.zero_grad()
                 torch.autograd.backward(loss)
                 optimiser.step()
-                losses.append(loss.item())
+                losses.append(loss.detach())  # to read it now would keep the next excerpts waiting for a GPU
                 advance(len(chosen))
-        log.info("epoch %d of %d: loss %.3f", epoch + 1, count, np.mean(losses))
+        log.info("epoch %d of %d: loss %.3f", epoch + 1, count, torch.stack(losses).mean().item())

@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 WINDOW = 1500  # frames in 30 s
 STAND_INS = 96  # frames, evenly spread, that stand for the rest of the silence up to 30 s
 _STAND_IN_WEIGHT = 0.7  # in attention, each counts as the number of frames that it stands for, to this power
 _QUERIES = 448  # attended at once: the longest text, and few enough for their scores to stay in the cache
+Embedded = tuple[Tensor, Tensor | None]  # a clip's rows, and the bias of attention to them
 
 
 class _Unset:
@@ -100,22 +102,32 @@ class Encoder(nn.Module):
         self.embed_positions, self.layer_norm = _Table(WINDOW, width), nn.LayerNorm(width)
         self.layers: Any = nn.ModuleList(_Layer(config, "encoder") for _ in range(config["encoder_layers"]))
 
-    def forward(self, mel: Tensor, computed: int, stand_ins: int) -> list[Tensor]:
-        """Each layer's output for the first `computed` frames of the padded clip, and then the stand-ins."""
+    def embed(self, mel: Tensor, computed: int, stand_ins: int) -> Embedded:
+        """The first `computed` frames of the padded clip, and then the stand-ins."""
         places = self.embed_positions.weight
         hidden = functional.gelu(self.conv2(functional.gelu(self.conv1(mel.to(places)[None]))))[0].T
-        rows, bias = hidden[:computed] + places[:computed], None
-        if stand_ins:
-            spread = computed + (np.arange(stand_ins) + 0.5) * (WINDOW - computed) / stand_ins
-            rows = torch.cat([rows, hidden[-2] + places[spread.astype(int)]])
-            bias = _bias_for(rows)
-        hidden, outputs = rows[None], []
-        for layer in self.layers:
+        rows = hidden[:computed] + places[:computed]
+        if not stand_ins:
+            return rows, None
+        spread = computed + (np.arange(stand_ins) + 0.5) * (WINDOW - computed) / stand_ins
+        rows = torch.cat([rows, hidden[-2] + places[spread.astype(int)]])
+        return rows, _bias_for(rows)
+
+    def forward(self, clips: Sequence[Embedded]) -> list[tuple[Tensor, Tensor]]:
+        """A middle layer's output and the last layer's, for each clip."""
+        hidden, bias = pad_sequence([rows for rows, _ in clips], batch_first=True), clips[0][1]
+        if len(clips) > 1:
+            biases = [rows.new_zeros(len(rows)) if own is None else own[0] for rows, own in clips]
+            bias = pad_sequence(biases, batch_first=True, padding_value=-math.inf)[:, None, None]
+        middle = hidden
+        for number, layer in enumerate(self.layers, 1):
             rows = layer.self_attn_layer_norm(hidden)
             hidden = hidden + layer.self_attn(rows, *layer.self_attn.keys_and_values(rows), bias)
             hidden = hidden + layer.feed_forward(hidden)
-            outputs.append(hidden[0])
-        return [*outputs[:-1], self.layer_norm(outputs[-1])]
+            if number == 2 * len(self.layers) // 3:
+                middle = hidden
+        last = self.layer_norm(hidden)
+        return [(middle[n, : len(rows)], last[n, : len(rows)]) for n, (rows, _) in enumerate(clips)]
 
 
 class Decoder(nn.Module):

@@ -19,7 +19,7 @@ from avfuse.errors import AvfuseError
 from avfuse.io.text import read_json
 from avfuse.pretrained import RATE, WEIGHTS
 from avfuse.pretrained.network import HOP, Network, Stepper, check_tokens, check_whole
-from avfuse.pretrained.whisper.layers import STAND_INS, WINDOW, Decoder, Decoding, Encoder
+from avfuse.pretrained.whisper.layers import STAND_INS, WINDOW, Decoder, Decoding, Embedded, Encoder
 from avfuse.pretrained.whisper.mel import log_mel
 
 _ENGLISH_ONLY_TOKENS = 51864  # a multilingual model has more
@@ -95,20 +95,28 @@ class Whisper(Network):
     def _tokens(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
-    def _run_encoder(self, samples: Array, computed: int, stand_ins: int) -> list[Tensor]:
+    def _embed(self, samples: Array, computed: int, stand_ins: int) -> Embedded:
         mel = log_mel(samples, (computed + 4 * bool(stand_ins)) * HOP, self._settings["num_mel_bins"])
-        outputs: list[Tensor] = self._encoder(mel, computed, stand_ins)
-        return outputs
+        return self._encoder.embed(mel, computed, stand_ins)
 
-    def encode(self, samples: Array, for_words: bool) -> tuple[Tensor, Tensor]:
+    def _embed_briefly(self, samples: Array, for_words: bool) -> Embedded:
+        """With no more of the padding up to 30 s than is needed."""
         frames = len(samples) // HOP
         if not for_words:
-            outputs = self._run_encoder(samples, frames, 0)
-        elif frames + _EDGE + STAND_INS < WINDOW:
-            outputs = self._run_encoder(samples, frames + _EDGE, STAND_INS)
-        else:
-            outputs = self._run_encoder(samples, WINDOW, 0)
-        return torch.cat([outputs[2 * len(outputs) // 3 - 1], outputs[-1]], 1)[:frames], outputs[-1]
+            return self._embed(samples, frames, 0)
+        if frames + _EDGE + STAND_INS < WINDOW:
+            return self._embed(samples, frames + _EDGE, STAND_INS)
+        return self._embed(samples, WINDOW, 0)
+
+    def encode(self, samples: Array, for_words: bool) -> tuple[Tensor, Tensor]:
+        return self.encode_together([(samples, for_words)])[0]
+
+    def encode_together(self, clips: Sequence[tuple[Array, bool]]) -> list[tuple[Tensor, Tensor]]:
+        outputs = self._encoder([self._embed_briefly(*clip) for clip in clips])
+        return [
+            (torch.cat([middle, last], 1)[: len(samples) // HOP], last)
+            for (samples, _), (middle, last) in zip(clips, outputs, strict=True)
+        ]
 
     def stepper(self, memory: Tensor) -> Stepper:
         decoding = Decoding(self._decoder, memory)
@@ -145,7 +153,9 @@ class Whisper(Network):
 
     def transcribe(self, samples: Array, quickly: bool = False) -> str:
         """OpenAI's beam search, ranked by the score per token. A text that goes round in circles is the last resort."""
-        memory = self.encode(samples, True)[1] if quickly else self._run_encoder(samples, WINDOW, 0)[-1]
+        ((_, memory),) = self._encoder(
+            [self._embed_briefly(samples, True) if quickly else self._embed(samples, WINDOW, 0)]
+        )
         step, beam = self.stepper(memory), 1 if quickly else _BEAM
         paths: list[tuple[float, int, list[int]]] = [(0.0, 0, [])]  # score, parent and tokens
         ended: list[tuple[float, int, list[int]]] = []
