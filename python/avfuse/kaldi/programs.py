@@ -15,7 +15,7 @@ from typing import IO
 
 from avfuse.errors import AvfuseError
 from avfuse.kaldi.install import search_path
-from avfuse.threads import ONE_THREAD
+from avfuse.threads import KEEP_FREED_MEMORY, ONE_THREAD
 
 log = logging.getLogger("avfuse")
 Feed = Iterable[bytes | memoryview]
@@ -54,7 +54,7 @@ def stream(*commands: Sequence[object], feed: Feed = (), tolerate: bool = False)
                 stdin=upstream or subprocess.PIPE,
                 stdout=output if number == len(commands) else subprocess.PIPE,
                 stderr=messages,
-                env=os.environ | ONE_THREAD,
+                env=KEEP_FREED_MEMORY | os.environ | ONE_THREAD,
                 close_fds=False,  # so that a program that outlives a killed run keeps the work folder locked
             )
             stack.callback(process.wait)

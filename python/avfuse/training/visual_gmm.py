@@ -14,7 +14,7 @@ from avfuse.models.streams import save_stream, views_of
 from avfuse.models.views import View
 from avfuse.training.statistics import Pass
 
-_BACKGROUND_FRAMES = 20_000  # to initialise on; the background is then re-estimated on every frame
+_BACKGROUND_FRAMES = 20_000  # to initialise a mixture on; the background is then re-estimated on every frame
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,9 @@ def share_gmms(model: Path, tied: Array) -> None:
 def _background(folder: Path, data: Pass, hmm: Path, mixtures: int) -> None:
     """`background.mdl`: the audio model's transitions, with one GMM of all visual frames in every state."""
     feed = ark_bytes([("frames", data.sample(views_of(folder), _BACKGROUND_FRAMES))])
+    iterations = 12 if mixtures > 1 else 2  # Kaldi takes no fewer
     start = programs.run(
-        "gmm-global-init-from-feats", f"--num-gauss={mixtures}", "--num-iters=12", "ark:-", "-", feed=feed
+        "gmm-global-init-from-feats", f"--num-gauss={mixtures}", f"--num-iters={iterations}", "ark:-", "-", feed=feed
     )
     gmm = data.background(folder, start)
     write_model(

@@ -52,11 +52,12 @@ def _obstruct(crops: Array, random: np.random.Generator) -> Array:
     count, height, width = crops.shape
     drift = random.normal(0, random.uniform(0.02, 0.3), (2, count, 1, 1)).cumsum(axis=1)
     row, column = np.indices((height, width))[:, None] - drift - random.normal(0, 2, (2, 1, 1, 1))
+    row, column = row.astype(np.float32), column.astype(np.float32)
     across = np.hypot(
         (row / height - 0.5) / random.uniform(0.3, 0.7), (column / width - 0.5) / random.uniform(0.4, 0.8)
     )
     opacity = ((1 - across) * height / 3).clip(0, 1)
-    pattern = sum(np.sin(a * row + b * column + 9 * c) for a, b, c in random.normal(0, 0.2, (4, 3)))
+    pattern = sum(np.sin(a * row + b * column + 9 * c) for a, b, c in random.normal(0, 0.2, (4, 3)).tolist())
     return np.asarray(crops + opacity * (random.uniform(20, 235) + random.uniform(-15, 15) * pattern - crops))
 
 
