@@ -56,14 +56,18 @@ class Rows:
     def released(self, checkout: Path) -> None:
         """Whole runs, beside the same commands in a checkout of version 0.1.0."""
         timed([checkout / "run.sh", "--help"])  # which installs it
-        for label, options, target in (
-            ("`kaldi_tri`", ["--audio-model", self.data / "models/kaldi_tri"], 2),
-            ("`--config paper`", ["--config", "paper", "--external-data", self.data / "external-audio"], 4),
+        for short, label, options, target in (
+            ("external", "`kaldi_tri`", ["--audio-model", self.data / "models/kaldi_tri"], 2),
+            ("paper", "`--config paper`", ["--config", "paper", "--external-data", self.data / "external-audio"], 4),
         ):
             seconds = []
-            for command in (self.recipe, [checkout / "run.sh", *self.recipe[len(AVFUSE) + 1 :]]):
-                shutil.rmtree(self.scratch / "whole", ignore_errors=True)
-                seconds.append(timed([*command, *options, "--work", self.scratch / "whole"], cores=2).seconds)
+            for name, command in (
+                ("now", self.recipe),
+                ("then", [checkout / "run.sh", *self.recipe[len(AVFUSE) + 1 :]]),
+            ):
+                work = self.scratch / f"{short}_{name}"
+                shutil.rmtree(work, ignore_errors=True)
+                seconds.append(timed([*command, *options, "--work", work], cores=2).seconds)
             compare(f"GRID with {label}, 2 cores", seconds[0], "version 0.1.0", seconds[1], target)
 
     def track(self) -> None:
@@ -228,7 +232,7 @@ def main() -> None:
         "scaling": lambda: time_scaling(rows.data, rows.scratch),
     }
     print("| Work | avfuse (s) | Peer | Peer (s) | Peer / avfuse | Target |\n|---|---|---|---|---|---|")
-    for name in options.rows or names:
+    for name in options.rows or ([] if options.released else names):
         (others.get(name) or getattr(rows, name))()
     if options.released:
         rows.released(options.released.absolute())

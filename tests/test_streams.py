@@ -191,12 +191,13 @@ def test_a_failed_search_is_retried_with_a_wider_beam(streams, tmp_path):
     arcs = [f"0 {state} 1 0 {25 * (state == 1)}\n{state} {state} 1 0\n" for state in range(1, 300)]
     (tmp_path / "graph.fst").write_bytes(kaldi("fstcompile", data="".join([*arcs, "1\n"]).encode()))
     model, asked = streams[0][0], []
+    routing = read_transitions(model).routing(np.arange(len(read_gmms(model))))
 
     def scores(keys):
         asked.append(keys)
         return [("u", np.zeros((10, len(read_gmms(model))), np.float32))]
 
-    assert list(lattices(model.read_bytes(), Search(tmp_path / "graph.fst", beam=16), scores)) == ["u"]
+    assert list(lattices(routing, Search(tmp_path / "graph.fst", beam=15), scores)) == ["u"]
     assert asked == [None, {"u"}]
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from avfuse.decoding.search import Search
     from avfuse.decoding.tables import TableStreams
 
-_SEARCH = {"beam": 16.0, "lattice-beam": 3.0, "max-active": 7000, "min-active": 50, "acoustic-scale": 0.1}
+_SEARCH = {"beam": 16.0, "lattice-beam": 3.0, "max-active": 7000, "acoustic-scale": 0.1}
 
 
 def likes(options: argparse.Namespace) -> None:
@@ -64,7 +64,7 @@ def _search(options: argparse.Namespace) -> Search:
     from avfuse.decoding.search import Search
 
     widths = options.beam, options.lattice_beam, options.max_active
-    return Search(options.graph, *widths, options.acoustic_scale, options.threads, options.min_active)
+    return Search(options.graph, *widths, options.acoustic_scale, options.threads)
 
 
 def _weights(options: argparse.Namespace) -> list[float]:

@@ -1,7 +1,10 @@
 """Forced alignment of any system's log-likelihoods, by Kaldi."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.io.tables import Keyed, ark_bytes, read_stream
@@ -9,12 +12,20 @@ from avfuse.kaldi import programs
 from avfuse.lang.lang import Lang
 
 ACOUSTIC_SCALE = 0.1
+_INPUT_LABEL = re.compile(r"^\d+\t\d+\t([1-9]\d*)", re.MULTILINE)
 
 
 def training_graphs(hmm: Path, lang: Lang, text: Mapping[str, Sequence[str]], *options: str) -> bytes:
     """An archive of one graph per transcript. By default they leave out the transition probabilities."""
     inputs = [hmm / "tree", hmm / "final.mdl", lang.folder / "L.fst"]
     return programs.run("compile-train-graphs", *options, *inputs, "ark:-", "ark:-", feed=[lang.transcripts(text)])
+
+
+def transitions_of(graphs: Path) -> dict[str, Array]:
+    """The transition ids in each graph of an archive."""
+    text = programs.run("fstcopy", f"ark:{graphs}", "ark,t:-", tolerate=True).decode()
+    entries = (entry.strip().partition(" ") for entry in text.split("\n\n") if entry.strip())
+    return {key: np.unique(np.array(_INPUT_LABEL.findall(arcs), np.int32)) for key, _, arcs in entries}
 
 
 def force_align(

@@ -8,19 +8,21 @@ from itertools import islice
 from pathlib import Path
 
 from avfuse.arrays import Array
+from avfuse.decoding.lookahead import NO_BEAM, Lookahead, lookahead_for
 from avfuse.io.tables import Keyed, ark_bytes, open_output, parse_specifier, read_stream
 from avfuse.io.text import read_table
 from avfuse.kaldi import programs
 from avfuse.lang.graph import FIRST_PASS_GRAMMAR, GRAPH, WHOLE_GRAMMAR, is_large
 from avfuse.lang.lang import Lang
+from avfuse.models.mdl import Routing
 from avfuse.threads import threaded_map
 
 # The log-likelihoods of these keys, or of all.
 type Scores[K] = Callable[[Collection[K] | None], Iterable[tuple[K, Array]]]
 _WIDENINGS = (1, 2, 5)
-FEW_ACTIVE = 1000
+FEW_ACTIVE, _FEWEST_ACTIVE = 1000, 500
 _BATCH = 28  # matrices in memory while lattices are rescored
-WIDE_LATTICE_BEAM, MANY_ACTIVE = 6.0, 200  # as in Kaldi's scripts
+WIDE_LATTICE_BEAM = 6.0  # as in Kaldi's scripts
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,6 @@ class Search:
     max_active: int = 7000
     acoustic_scale: float = 0.1
     decoders: int = 1  # Kaldi processes that share the utterances
-    # For lattices. Kaldi's 200 is most of the work on a small graph, and 20 loses a word at times.
-    min_active: int = 50
 
     @property
     def lattice_memory(self) -> int:
@@ -47,11 +47,17 @@ class Search:
     def fst(self) -> Path:
         return self.graph / GRAPH if self.graph.is_dir() else self.graph
 
+    @property
+    def lookahead(self) -> Lookahead | None:
+        """With one, the search is exact. A large graph has none, nor has a search that is narrowed or unpruned."""
+        is_usual = Search.beam <= self.beam < NO_BEAM and self.max_active >= _FEWEST_ACTIVE
+        return lookahead_for(self.fst) if is_usual and not is_large(self.graph) else None
+
 
 def search_for(graph: Path) -> Search:
     """Where tuning starts. A large vocabulary has more rivals to keep, and a phone bigram deserves less weight."""
     if Lang(graph).spells_phones:
-        return Search(graph, max_active=FEW_ACTIVE // 2, acoustic_scale=0.2)
+        return Search(graph, max_active=_FEWEST_ACTIVE, acoustic_scale=0.2)
     return Search(graph, lattice_beam=4.0) if is_large(graph) else Search(graph)
 
 
@@ -80,25 +86,35 @@ def _shared[T](
 
 
 def _until_done[K: Hashable, T](
-    routing: bytes, search: Search, scores: Scores[K], attempt: Callable[[list[str], programs.Feed], dict[str, T]]
+    routing: Routing,
+    search: Search,
+    width: float,
+    scores: Scores[K],
+    attempt: Callable[[list[str], programs.Feed], dict[str, T]],
 ) -> dict[K, T]:
-    """Kaldi exits 0 if any one utterance decodes, so the results are counted here."""
+    """Kaldi exits 0 if any one utterance decodes, so the results are counted here.
+
+    `width` is the most by which a path that `attempt` wants may cost more than the best.
+    """
     results: dict[str, T] = {}
     sent: dict[K, str] = {}  # each key, with the number that Kaldi knows it by
+    rounds = [[f"--beam={search.beam * n}", f"--max-active={search.max_active * n}"] for n in _WIDENINGS]
+    if lookahead := search.lookahead:
+        rounds = [[f"--beam={NO_BEAM}", "--min-active=0"]]
 
     def entries(wanted: set[K] | None) -> Iterator[Keyed]:
         for key, likes in scores(wanted):
-            yield sent.setdefault(key, str(len(sent))), likes
+            kept = lookahead.pruned(likes, routing.columns, search.acoustic_scale, width) if lookahead else likes
+            yield sent.setdefault(key, str(len(sent))), kept
 
     with programs.scratch() as folder:
-        (folder / "routing.mdl").write_bytes(routing)
+        (folder / "routing.mdl").write_bytes(routing.model)
         failed = None
-        for factor in _WIDENINGS:
+        for beams in rounds:
             inputs = [
-                f"--beam={search.beam * factor}",
-                f"--max-active={search.max_active * factor}",
+                *beams,
                 f"--acoustic-scale={search.acoustic_scale}",
-                f"--allow-partial={str(factor == _WIDENINGS[-1]).lower()}",
+                f"--allow-partial={str(beams is rounds[-1]).lower()}",
                 *map(str, (folder / "routing.mdl", search.fst, "ark:-")),
             ]
             results |= _shared(partial(attempt, inputs), entries(failed), search.decoders)
@@ -121,22 +137,18 @@ def _by_key(commands: Sequence[Sequence[object]], feed: programs.Feed, text: boo
     return {key: data[start:end] for (key, start), end in zip(starts.items(), ends, strict=False)}
 
 
-def lattices[K: Hashable](routing: bytes, search: Search, scores: Scores[K], text: bool = False) -> dict[K, bytes]:
-    """Each key's lattice, in Kaldi's binary or text form. A key that could not be decoded is absent.
-
-    `routing` is a transition model that fits the columns of the scores; see `Transitions.routing`.
-    """
+def lattices[K: Hashable](routing: Routing, search: Search, scores: Scores[K], text: bool = False) -> dict[K, bytes]:
+    """Each key's lattice, in Kaldi's binary or text form. A key that could not be decoded is absent."""
     options = [
         f"--lattice-beam={search.lattice_beam}",
         f"--max-mem={search.lattice_memory}",
-        f"--min-active={search.min_active}",
         "--phone-determinize=false",
     ]
 
     def attempt(inputs: list[str], feed: programs.Feed) -> dict[str, bytes]:
         return _by_key([["latgen-faster-mapped", *options, *inputs], *_rescoring(search.graph)], feed, text)
 
-    return _until_done(routing, search, scores, attempt)
+    return _until_done(routing, search, search.lattice_beam, scores, attempt)
 
 
 def split_lattices(archive: bytes) -> dict[str, bytes]:
@@ -159,7 +171,7 @@ def write_lattices(wspecifier: str, found: dict[str, bytes]) -> None:
 
 
 def best_paths[K: Hashable](
-    routing: bytes, search: Search, scores: Scores[K], alignments: bool = False
+    routing: Routing, search: Search, scores: Scores[K], alignments: bool = False
 ) -> dict[K, Array]:
     """Each key's word ids, or its `alignments`. Without lattices this is several times faster, which suits sweeps."""
 
@@ -168,15 +180,15 @@ def best_paths[K: Hashable](
         with programs.stream(["decode-faster-mapped", *inputs, *outputs], feed=feed, tolerate=True) as output:
             return dict(read_stream(output, "decode-faster-mapped"))
 
-    return _until_done(routing, search, scores, attempt)
+    return _until_done(routing, search, 0.0, scores, attempt)
 
 
-def rescored_lattices[K: Hashable](routing: bytes, pairs: Iterable[tuple[K, bytes, Array]]) -> dict[K, bytes]:
+def rescored_lattices[K: Hashable](routing: Routing, pairs: Iterable[tuple[K, bytes, Array]]) -> dict[K, bytes]:
     """Each key's lattice under new log-likelihoods."""
     found: dict[K, bytes] = {}
     waiting = iter(pairs)
     with programs.scratch() as folder:
-        (folder / "routing.mdl").write_bytes(routing)
+        (folder / "routing.mdl").write_bytes(routing.model)
         inputs = [folder / "routing.mdl", f"ark:{folder / 'lattices'}", "ark:-"]
         while batch := {str(number): each for number, each in enumerate(islice(waiting, _BATCH))}:
             (folder / "lattices").write_bytes(lattice_archive({name: each[1] for name, each in batch.items()}))

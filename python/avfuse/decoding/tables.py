@@ -13,7 +13,7 @@ from avfuse.fusion.evidence import Evidence, weighted_sum
 from avfuse.io.tables import parse_specifier, read_together
 from avfuse.lang.graph import transitions_in
 from avfuse.models.kernel import GmmKernel
-from avfuse.models.mdl import read_gmms, read_transitions
+from avfuse.models.mdl import Routing, read_gmms, read_transitions
 from avfuse.models.scorers import fit_length
 
 Input = tuple[Path | None, str]  # a model and its features' rspecifier, or no model and that of log-likelihoods
@@ -34,7 +34,7 @@ class TableStreams:
                     f"{models[0]} and {other} have different state inventories, so their scores cannot be added"
                 )
         self._total = inventories[0].pdfs if inventories else None
-        self._pdfs, self._routing = None, b""
+        self._pdfs, self._routing = None, Routing(np.zeros(0, int), b"")
         if graph:
             self._pdfs = inventories[0].pdfs_in(transitions_in(graph), graph)
             self._routing = inventories[0].routing(self._pdfs)

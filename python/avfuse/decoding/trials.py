@@ -7,6 +7,7 @@ from avfuse.arrays import Array
 from avfuse.decoding.search import Search, best_paths, lattices, paths_in, rescored_lattices
 from avfuse.fusion.evidence import Evidence
 from avfuse.lang.graph import is_large
+from avfuse.models.mdl import Routing
 
 Lattices = Sequence[Mapping[str, bytes]]  # for each trial, by utterance
 Witness = Callable[[Sequence[str] | None], Iterable[tuple[str, Evidence]]]  # the evidence of these keys, or of all
@@ -21,10 +22,12 @@ class Attempt(NamedTuple):
 class Trials:
     """Each trial is one set of utterances, with the first side's weights to try.
 
-    `routing` is a transition model that fits the evidence's columns, and `silent` says which of them are silence.
+    `routing` fits the evidence's columns, and `silent` says which of them are silence.
     """
 
-    def __init__(self, routing: bytes, silent: Array | None, trials: Sequence[tuple[Witness, Sequence[float]]]) -> None:
+    def __init__(
+        self, routing: Routing, silent: Array | None, trials: Sequence[tuple[Witness, Sequence[float]]]
+    ) -> None:
         self._routing, self._silent, self._trials = routing, silent, trials
         self.shares: dict[Attempt, float] = {}  # the first side's mean share of the weight, in every attempt made
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from avfuse.data.source import Source
-from avfuse.decoding.search import MANY_ACTIVE, WIDE_LATTICE_BEAM, Search
+from avfuse.decoding.search import WIDE_LATTICE_BEAM, Search
 from avfuse.fusion.system import Side, System, alone
 from avfuse.io.text import read_json, write_json
 from avfuse.models.streams import ARCHIVE, details_of
@@ -35,7 +35,7 @@ class Tuned:
 
 
 def untuned(system: System) -> Tuned:
-    return Tuned(system, Search(system.lang, lattice_beam=WIDE_LATTICE_BEAM, min_active=MANY_ACTIVE))
+    return Tuned(system, Search(system.lang, lattice_beam=WIDE_LATTICE_BEAM))
 
 
 def as_fields(tuned: Tuned, folder: Path) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from avfuse.fusion.system import System
 from avfuse.io.tables import read_ark
 from avfuse.lang.graph import transitions_in
 from avfuse.lang.lang import Lang, bare
-from avfuse.models.mdl import read_transitions
+from avfuse.models.mdl import Routing, read_transitions
 from avfuse.models.scorers import load_stream
 from avfuse.models.streams import is_visual, needs_crops
 from avfuse.models.views import Observation
@@ -43,12 +43,12 @@ class Fuser:
         sides = (system.audio, system.video)
         self._sides = [[(load_stream(stream, self.pdfs), share) for stream, share in side] for side in sides]
         self.sighted = [bool(side) and all(is_visual(stream) for stream, _ in side) for side in sides]
-        self._guarded = system.guard or bool(self._gate)
+        self.is_guarded = system.guard or bool(self._gate)
         self.is_visual = system.is_visual
         self.needs_crops = self._faces is not None or any(needs_crops(stream) for side in sides for stream, _ in side)
 
     @cached_property
-    def routing(self) -> bytes:
+    def routing(self) -> Routing:
         return self.transitions.routing(self.pdfs)
 
     def side(self, number: int, observations: Sequence[Observation]) -> Iterator[Array | None]:
@@ -75,7 +75,7 @@ class Fuser:
         """From each side's log-likelihoods."""
         present = self._present(observation) & [audio is not None, video is not None]
         exponents = np.ones(present.shape, np.float32)
-        if audio is None or video is None or not self._guarded or not present.all(axis=1).any():
+        if audio is None or video is None or not self.is_guarded or not present.all(axis=1).any():
             return Evidence((audio, video), present, exponents)
         ear, eye = audio[:, self._gated], video[:, self._gated]
         agreement = measure_agreement(observation, ear, eye, self.silent[self._gated])

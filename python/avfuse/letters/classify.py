@@ -16,7 +16,7 @@ from avfuse.lang.grammar import Grammar, grammar_fst
 from avfuse.lang.graph import make_graph
 from avfuse.lang.lang import Lang
 from avfuse.models.lda import estimate_pca
-from avfuse.models.mdl import read_transitions, transition_bytes
+from avfuse.models.mdl import read_transitions
 from avfuse.models.scorers import load_stream
 from avfuse.models.templates import Templates
 from avfuse.models.views import Observation, View, project
@@ -47,14 +47,15 @@ def _write_scores(folder: Path, sources: Sequence[Source], score: Callable[[Sour
 
 
 def _hmm_scores(hmm: Path, graph: Path, ids: Sequence[int], source: Source) -> list[Keyed]:
-    observations, model = _observations(source), hmm / "final.mdl"
-    scorer = load_stream(hmm, np.arange(read_transitions(model).pdfs))
+    observations, transitions = _observations(source), read_transitions(hmm / "final.mdl")
+    pdfs = np.arange(transitions.pdfs)
+    scorer = load_stream(hmm, pdfs)
 
     def likes(keys: Collection[str] | None) -> Iterator[Keyed]:
         chosen = [each for each in observations if keys is None or each.key in keys]
         return zip((each.key for each in chosen), scorer(chosen), strict=True)
 
-    found = lattices(transition_bytes(model), Search(graph, _NO_PRUNING, _NO_PRUNING, acoustic_scale=1.0), likes)
+    found = lattices(transitions.routing(pdfs), Search(graph, _NO_PRUNING, _NO_PRUNING, acoustic_scale=1.0), likes)
     lists = read_nbest(lattice_archive(found), len(ids), 1.0)
     entries = []
     for each in observations:

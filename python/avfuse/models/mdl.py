@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,14 @@ def write_model(path: Path, transitions: bytes, gmms: Sequence[Gmm]) -> None:
 
 
 @dataclass(frozen=True)
+class Routing:
+    """Which column of a matrix of log-likelihoods each transition id reads."""
+
+    columns: Array
+    model: bytes  # a transition model that says the same to Kaldi
+
+
+@dataclass(frozen=True)
 class Transitions:
     """What each transition id stands for; index 0 is unused."""
 
@@ -132,10 +141,10 @@ class Transitions:
         ends = [*starts[1:], len(alignment)]
         return [(int(self.phone[alignment[start]]), start, end) for start, end in zip(starts, ends, strict=True)]
 
-    def routing(self, pdfs: Array) -> bytes:
-        """A transition model under which Kaldi's decoders read matrices that hold only the sorted `pdfs`.
+    def routing(self, pdfs: Array) -> Routing:
+        """For matrices that hold only the sorted `pdfs`.
 
-        A decoder asks it for nothing but each transition id's column, so every id is a phone of its own.
+        A decoder asks its transition model for nothing but each id's column, so every id is a phone of its own.
         """
         ids = range(1, len(self.pdf))
         columns = np.searchsorted(pdfs, self.pdf[1:]).clip(max=len(pdfs) - 1)
@@ -145,7 +154,8 @@ class Transitions:
             f"<Triples> {len(ids)} {' '.join(map('{} 0 {}'.format, ids, columns.tolist(), strict=True))} </Triples> "
             f"<LogProbs> [ {'0 ' * len(self.pdf)}] </LogProbs> </TransitionModel> "
         )
-        return programs.run("copy-transition-model", "-", "-", feed=[text.encode()])
+        model = programs.run("copy-transition-model", "--binary=true", "-", "-", feed=[text.encode()])
+        return Routing(np.r_[0, columns], model)
 
 
 def read_topology(path: Path) -> str:
@@ -155,6 +165,11 @@ def read_topology(path: Path) -> str:
 
 
 def read_transitions(path: Path) -> Transitions:
+    return _transitions(path.absolute(), path.stat().st_ctime_ns)
+
+
+@lru_cache(maxsize=4)
+def _transitions(path: Path, _changed: int) -> Transitions:
     text = programs.run("copy-transition-model", "--binary=false", path, "-").decode()
     targets: dict[int, list[list[int]]] = {}
     for phones, states in re.findall(r"<ForPhones>(.*?)</ForPhones>(.*?)</TopologyEntry>", text, re.DOTALL):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from avfuse.arrays import Array
 from avfuse.errors import AvfuseError
 from avfuse.io.tables import finite_matrix, read_ark, read_location
@@ -26,6 +28,7 @@ from avfuse.models.streams import (
 from avfuse.models.views import Observation, features
 
 MAX_FRAME_MISMATCH = 3
+_FEW = 0.6  # of the pdfs, for a kernel of their own to pay
 
 
 def fit_length(likes: Array, frames: int, what: str) -> Array:
@@ -39,17 +42,17 @@ def fit_length(likes: Array, frames: int, what: str) -> Array:
 
 def _gmm(folder: Path, pdfs: Array) -> Scorer:
     """A speaker-adapted model scores with `final.alimdl` until the speaker's transform is known."""
-    views = views_of(folder)
-
-    def kernel(name: str) -> GmmKernel:
-        gmms = read_gmms(folder / name)
-        return GmmKernel([gmms[pdf] for pdf in pdfs])
-
-    final = kernel("final.mdl")
-    first = kernel("final.alimdl") if is_speaker_adapted(folder) else final
+    views, first = views_of(folder), "final.alimdl" if is_speaker_adapted(folder) else "final.mdl"
+    gmms = {name: read_gmms(folder / name) for name in {"final.mdl", first}}
+    kernels = {name: GmmKernel([own[pdf] for pdf in pdfs]) for name, own in gmms.items()}
 
     def score(each: Observation) -> Array:
-        return (first if each.fmllr is None else final)(features(views, each))
+        name, rows = first if each.fmllr is None else "final.mdl", features(views, each)
+        if each.needed is None or not 0 < len(each.needed) < _FEW * len(pdfs):
+            return kernels[name](rows)
+        likes = np.zeros((len(rows), len(pdfs)), np.float32)
+        likes[:, np.searchsorted(pdfs, each.needed)] = GmmKernel([gmms[name][pdf] for pdf in each.needed])(rows)
+        return likes
 
     return lambda observations: map(score, observations)
 

@@ -27,6 +27,7 @@ class Observation:
     lips: Lips | None = None
     condition: str = "clean"
     fmllr: Array | None = None  # the speaker's transform, for a speaker-adapted (SAT) model
+    needed: Array | None = None  # the only pdfs whose scores will be read, where its words are known
 
     @property
     def shift(self) -> float:

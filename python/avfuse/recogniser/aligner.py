@@ -29,6 +29,7 @@ _WORD = 0.25  # seconds over which the text's path is compared with the recognis
 # The nats a frame by which the text may fit worse, and the multiple of the recogniser's own mean gap that is added,
 # since noise and strangers make the comparison less sure. Lips mislead more often than sound.
 _ALLOWANCE_HEARD, _ALLOWANCE_SEEN = (5.5, 0.7), (12.0, 3.0)
+_RIVAL_BEAM = 15.0  # an exact search of the loose grammar finds odd strings of words that beat a stranger's right text
 _FURTHER_BITS = 1.4  # of misfit, since a stranger's right text may fit worse than the best guess does
 
 
@@ -96,7 +97,8 @@ def _beaten(job: Job, reader: Reader, pieces: Sequence[Scored], fits: Sequence[F
     least, multiple = _ALLOWANCE_HEARD if any(piece.voiced for piece in pieces) else _ALLOWANCE_SEEN
     if smoothed(gaps, _WORD, reader.shift).max() <= least:
         return None
-    (free,) = reader.alignments([np.vstack([piece.likes for piece in pieces])], job.loaded.loose)
+    search = replace(job.loaded.loose, beam=_RIVAL_BEAM)
+    (free,) = reader.alignments([np.vstack([piece.likes for piece in pieces])], search)
     if len(free) != len(gaps):
         return None
     margins = [fit.gaps + least + multiple * fit.gaps[fit.lively].mean() for fit in _fits(reader, pieces, free)]

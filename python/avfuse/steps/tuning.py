@@ -62,6 +62,8 @@ def tune_weights(
         conditions = dict.fromkeys(row["condition"] for row in rows)
         best = {name: judge.best_weight(row for row in rows if row["condition"] == name) for name in conditions}
         tuned = replace(tuned, audio_weight=judge.best_weight(rows), condition_weights=best)
+    if replace(search, beam=min(beams)).lookahead:  # then every one of them gives the exact result
+        beams = (min(beams),)
     beam = judge.choose({beam: (system, replace(search, beam=beam)) for beam in sorted(beams)}, tuned.audio_weight)
     write_tuned(out, replace(tuned, search=replace(search, beam=beam)))
 

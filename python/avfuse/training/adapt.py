@@ -11,7 +11,7 @@ import numpy as np
 
 from avfuse.arrays import Array
 from avfuse.data.source import Source
-from avfuse.decoding.align import ACOUSTIC_SCALE, training_graphs
+from avfuse.decoding.align import ACOUSTIC_SCALE, training_graphs, transitions_of
 from avfuse.decoding.speakers import estimate_fmllr, known_alignments, with_transforms
 from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import System
@@ -24,7 +24,7 @@ from avfuse.lang.lang import Lang
 from avfuse.models.mdl import replace_transitions
 from avfuse.models.streams import copy_stream, is_speaker_adapted, loop_scale_of, save_stream, views_of
 from avfuse.models.views import AUDIO, VIDEO, composed
-from avfuse.training.alignments import align_all, align_shards, fused_scores
+from avfuse.training.alignments import align_all, align_shards, scores_within
 from avfuse.training.gmm import trained_system
 from avfuse.training.phone_shifts import shift_phones
 from avfuse.training.statistics import AMPLE, Pass, aligned
@@ -120,7 +120,7 @@ def _posteriors(folder: Path, system: System, source: Source, shard: int, weight
         posteriors = programs.pipeline(
             ["latgen-faster-mapped", *search, system.hmm / "final.mdl", f"ark:{tmp / 'graphs'}", "ark:-", "ark:-"],
             ["lattice-to-post", f"--acoustic-scale={_POSTERIOR_SCALE}", "ark:-", "ark:-"],
-            feed=ark_bytes(fused_scores(fuser, observations, weight)),
+            feed=ark_bytes(scores_within(transitions_of(tmp / "graphs"), fuser, observations, weight)),
         )
     (folder / f"post.{shard}.ark").write_bytes(posteriors)
 

@@ -1,15 +1,19 @@
 """Forced alignment of a data set by any system."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from avfuse.arrays import Array
 from avfuse.data.source import Source
-from avfuse.decoding.align import force_align, training_graphs
+from avfuse.decoding.align import force_align, training_graphs, transitions_of
 from avfuse.errors import AvfuseError
 from avfuse.fusion.fuser import Fuser
 from avfuse.fusion.system import System
-from avfuse.io.tables import Keyed, write_ark
+from avfuse.io.tables import Keyed, read_ark, write_ark
 from avfuse.jobs.runner import run_tasks
 from avfuse.kaldi.alignments import alignment_path
 from avfuse.lang.lang import Lang
@@ -24,15 +28,29 @@ def fused_scores(fuser: Fuser, observations: Sequence[Observation], weight: floa
             yield observation.key, fuser.fuse(evidence, weight)
 
 
+def scores_within(
+    used: Mapping[str, Array], fuser: Fuser, observations: Sequence[Observation], weight: float
+) -> Iterator[Keyed]:
+    """`fused_scores` that are right for the transition ids `used` by each utterance. A guard reads every pdf."""
+    if not fuser.is_guarded:
+        needed = {
+            each.key: np.unique(fuser.transitions.pdf[used[each.key]]) for each in observations if each.key in used
+        }
+        observations = [replace(each, needed=needed.get(each.key)) for each in observations]
+    return fused_scores(fuser, observations, weight)
+
+
 def align_shards(folder: Path, system: System, source: Source, shards: Sequence[int], weight: float = 1.0) -> list[str]:
     """Write the shards' alignments into `folder`, and return the keys that failed. The graphs are kept for reuse."""
-    fuser, graphs = Fuser(system), folder / f"graphs.{shards[0]}.ark"
+    fuser, graphs, lists = Fuser(system), folder / f"graphs.{shards[0]}.ark", folder / f"graphs.{shards[0]}.used.ark"
     keys = {shard: source.keys(shard) for shard in shards}
     if not graphs.exists():
         text = source.text
         own = {key: text[key] for shard in shards for key in keys[shard]}
         graphs.write_bytes(training_graphs(system.hmm, Lang(system.lang), own))
-    scores = (entry for n in shards for entry in fused_scores(fuser, source.read(n, fuser.needs_crops), weight))
+        write_ark(lists, transitions_of(graphs).items())
+    used = dict(read_ark(lists))
+    scores = (entry for n in shards for entry in scores_within(used, fuser, source.read(n, fuser.needs_crops), weight))
     alignments = force_align(system.hmm, graphs, scores, loop_scale_of(system.hmm))
     for shard in shards:
         write_ark(alignment_path(folder, shard), ((key, alignments[key]) for key in keys[shard] if key in alignments))
