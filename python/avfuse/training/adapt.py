@@ -100,8 +100,7 @@ def adapt_model(
         if is_speaker_adapted(folder):
             sources = speaker_adapted(folder, system.lang, sources, folder, folder)
         realign = partial(align_shards, folder, own, sources[0])
-        data = Pass(sources, folder).rough(iteration) if iteration + 1 < _MAP_ITERATIONS else Pass(sources, folder)
-        statistics = data.statistics(folder, f"map.{iteration}", before=realign)
+        statistics = Pass(sources, folder).statistics(folder, f"map.{iteration}", before=realign)
         (folder / "final.mdl").write_bytes(map_adapted(priors / "final.mdl", statistics, relevance, "mvw"))
     if is_speaker_adapted(folder):
         _update_first_pass_model(folder, priors / "final.alimdl", Pass(sources, folder), relevance)
