@@ -57,7 +57,7 @@ def _streams(options: argparse.Namespace, output: str | None = None) -> TableStr
     inputs = [(Path(each[0]), each[1]) if len(each) == 2 else (None, each[0]) for each in options.inputs]
     searched = [options.model, _search(options).fst] if "graph" in options else []
     check_outputs([output], [*searched, *(each for pair in inputs for each in pair)])
-    return TableStreams(inputs, *searched)
+    return TableStreams(inputs, searched[0], searched[1], options.threads) if searched else TableStreams(inputs)
 
 
 def _search(options: argparse.Namespace) -> Search:

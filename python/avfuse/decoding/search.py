@@ -102,10 +102,13 @@ def _until_done[K: Hashable, T](
     if lookahead := search.lookahead:
         rounds = [[f"--beam={NO_BEAM}", "--min-active=0"]]
 
+    def pruned(entry: tuple[K, Array]) -> tuple[K, Array]:
+        key, likes = entry
+        return key, lookahead.pruned(likes, routing.columns, search.acoustic_scale, width) if lookahead else likes
+
     def entries(wanted: set[K] | None) -> Iterator[Keyed]:
-        for key, likes in scores(wanted):
-            kept = lookahead.pruned(likes, routing.columns, search.acoustic_scale, width) if lookahead else likes
-            yield sent.setdefault(key, str(len(sent))), kept
+        for key, likes in threaded_map(pruned, scores(wanted), search.decoders):
+            yield sent.setdefault(key, str(len(sent))), likes
 
     with programs.scratch() as folder:
         (folder / "routing.mdl").write_bytes(routing.model)

@@ -15,6 +15,7 @@ from avfuse.lang.graph import transitions_in
 from avfuse.models.kernel import GmmKernel
 from avfuse.models.mdl import Routing, read_gmms, read_transitions
 from avfuse.models.scorers import fit_length
+from avfuse.threads import threaded_map
 
 Input = tuple[Path | None, str]  # a model and its features' rspecifier, or no model and that of log-likelihoods
 
@@ -22,10 +23,12 @@ Input = tuple[Path | None, str]  # a model and its features' rspecifier, or no m
 class TableStreams:
     """With a `model` and a `graph`, only the pdfs that the graph uses are computed."""
 
-    def __init__(self, inputs: Sequence[Input], model: Path | None = None, graph: Path | None = None) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], model: Path | None = None, graph: Path | None = None, threads: int = 1
+    ) -> None:
         if not inputs:
             raise AvfuseError("give at least one --stream or --likes")
-        self._rspecifiers = [rspecifier for _, rspecifier in inputs]
+        self._rspecifiers, self._threads = [rspecifier for _, rspecifier in inputs], threads
         models = list(dict.fromkeys(filter(None, [model, *(own for own, _ in inputs)])))
         inventories = [read_transitions(each) for each in models]
         for other, own in zip(models[1:], inventories[1:], strict=True):
@@ -62,13 +65,16 @@ class TableStreams:
         """The first stream is one side, and the others, with these shares, are the second."""
         if keys is not None and any(parse_specifier(each)[1] == "-" for each in self._rspecifiers):
             return  # standard input cannot be read again
+
+        def scored(entry: tuple[str, list[Array]]) -> tuple[str, Evidence]:
+            first, *rest = self._likes(*entry)
+            second = weighted_sum(zip(rest, others, strict=True)) if len(rest) > 1 else next(iter(rest), None)
+            present = np.full((len(first), 2), (True, bool(rest)))
+            return entry[0], Evidence((first, second), present, np.ones(present.shape, np.float32), gain=total)
+
         wanted = set(keys or ())
-        for key, matrices in read_together(self._rspecifiers):
-            if keys is None or key in wanted:
-                first, *rest = self._likes(key, matrices)
-                second = weighted_sum(zip(rest, others, strict=True)) if len(rest) > 1 else next(iter(rest), None)
-                present = np.full((len(first), 2), (True, bool(rest)))
-                yield key, Evidence((first, second), present, np.ones(present.shape, np.float32), gain=total)
+        entries = (entry for entry in read_together(self._rspecifiers) if keys is None or entry[0] in wanted)
+        yield from threaded_map(scored, entries, self._threads)
 
     def weighted(self, weights: Sequence[float]) -> Trials:
         """One trial, with one weight for each stream."""
