@@ -4,7 +4,8 @@
 #   --transform-dir DIR    fMLLR transforms for a SAT model (default: from a first pass)
 #   --weight W             a fixed audio weight: 1 is the sound alone, and 0 the lips (default: as tuned, else 0.7,
 #                          raised where the lips disagree with the sound)
-#   --beam N, --lattice-beam N, --max-active N, --acwt N    as in Kaldi (default: as tuned, else 16, 6, 7000 and 0.1)
+#   --beam N, --lattice-beam N, --max-active N, --acwt N    as in Kaldi (default: as tuned, else 16, 6, 7000 and 0.1);
+#                          a small graph is searched exactly, unless the beam is below 16 or max-active below 500
 #   --model DIR            the system's folder, if it is not <exp-dir>
 #   --rescore DIR          on a large graph, rescore the lattices of this avfuse decode instead of searching
 #   --skip-scoring true, --scoring-opts OPTIONS

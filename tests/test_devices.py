@@ -18,6 +18,7 @@ transformers = pytest.importorskip("transformers")
 from avfuse.devices import device  # noqa: E402
 from avfuse.models.neural import training  # noqa: E402
 from avfuse.models.neural.network import Network  # noqa: E402
+from avfuse.pretrained import adaptation  # noqa: E402
 from avfuse.pretrained.adaptation import Example, adapt  # noqa: E402
 from avfuse.pretrained.hub import load_network  # noqa: E402
 from avfuse.pretrained.listener import listener_in, load_for_jobs, save_listener  # noqa: E402
@@ -118,6 +119,22 @@ def encode_in_a_batch(folder):
 
 def test_a_batch_is_encoded_as_its_clips_are_alone(tmp_path):
     in_a_new_process("encode_in_a_batch", tmp_path)
+
+
+def adapt_in_batches(folder):
+    make_whisper(folder)
+    examples, heads = [Example(TONES, STATES, "ab"), Example(TONES[:16000], STATES[:100], "a")], []
+    for count in (1, 32):
+        adaptation.clips_at_once = partial(int, count)
+        torch.manual_seed(0)
+        network = load_network(folder)
+        head = adapt(network, cycle(examples), 12, 2, np.random.default_rng(0))[0]
+        heads.append(head(network.encode(TONES, True)[0].float()[None]).flatten())
+    assert torch.cosine_similarity(*heads, dim=0) > 0.98
+
+
+def test_adaptation_in_batches_learns_the_same(tmp_path):
+    in_a_new_process("adapt_in_batches", tmp_path)
 
 
 def adapt_with_any_threads(folder, make):
